@@ -1,0 +1,20 @@
+/* Shorthands over jansson for the report's conventions. Getters accept NULL and any JSON type. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Sets any bytes as valid UTF-8 text. NULL or "" sets nothing: what is unknown is left out. */
+void json_set_text(json_t *object, const char *key, const char *bytes);
+void json_set_int(json_t *object, const char *key, int64_t value);
+/* Addresses and offsets are "0x…" strings, since JSON numbers lose bits past 2^53. */
+void json_set_hex(json_t *object, const char *key, uint64_t value);
+
+/* Returns NULL unless the member is a string. */
+const char *json_get_text(const json_t *object, const char *key);
+bool json_get_hex(const json_t *object, const char *key, uint64_t *ret);
+
+/* Returns the member, which is added as an empty object or array if it is missing. */
+json_t *json_ensure_object(json_t *object, const char *key);
+json_t *json_ensure_array(json_t *object, const char *key);

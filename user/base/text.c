@@ -1,0 +1,73 @@
+#include "base/text.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <unictype.h>
+#include <unistr.h>
+
+#include "base/alloc.h"
+
+enum {
+	REPLACEMENT = 0xfffd,
+	UTF8_MAX = 4,
+	ESCAPE_MAX = 6, /* \u202e */
+};
+
+static size_t put_utf8(char *out, ucs4_t character)
+{
+	return u8_uctomb((uint8_t *)out, character, UTF8_MAX);
+}
+
+static bool steers_terminal(ucs4_t character)
+{
+	return uc_is_cntrl(character) || uc_is_property_bidi_control(character);
+}
+
+static char *recode(const char *bytes, bool escape)
+{
+	size_t size = strlen(bytes), used = 0;
+	char *out = xzalloc(size * ESCAPE_MAX + UTF8_MAX + 1);
+
+	for (size_t at = 0; at < size;) {
+		ucs4_t character;
+
+		at += u8_mbtouc(&character, (const uint8_t *)bytes + at, size - at);
+		if (escape && steers_terminal(character))
+			used += snprintf(out + used, ESCAPE_MAX + 1,
+					 character < 0x100 ? "\\x%02x" : "\\u%04x", character);
+		else
+			used += put_utf8(out + used, character);
+	}
+	return out;
+}
+
+char *text_from_bytes(const char *bytes)
+{
+	return recode(bytes, false);
+}
+
+char *text_for_terminal(const char *bytes)
+{
+	return recode(bytes, true);
+}
+
+char *text_from_utf16(const uint16_t *units, size_t count)
+{
+	char *out = xzalloc(count * UTF8_MAX + 1);
+	size_t used = 0;
+
+	for (size_t at = 0; at < count;) {
+		ucs4_t character;
+
+		at += u16_mbtouc(&character, units + at, count - at);
+		used += put_utf8(out + used, character ? character : REPLACEMENT);
+	}
+	return out;
+}
+
+const char *text_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

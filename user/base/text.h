@@ -1,0 +1,20 @@
+/* Turns a target's bytes into text that is safe to store and to show. Results are malloc'ed. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Valid UTF-8: each malformed sequence becomes U+FFFD. */
+char *text_from_bytes(const char *bytes);
+
+/* Valid UTF-8 from UTF-16. An unpaired surrogate or a NUL becomes U+FFFD. */
+char *text_from_utf16(const uint16_t *units, size_t count);
+
+/*
+ * Valid UTF-8 on one line that a terminal prints and does not obey: control, bidirectional and
+ * line-separator characters are written as \x1b or \u202e.
+ */
+char *text_for_terminal(const char *bytes);
+
+/* The part of `path` after its last slash; points into `path`. */
+const char *text_basename(const char *path);
