@@ -1,0 +1,14 @@
+/* The commands. Each takes its own name as argv[0] and returns the program's exit status. */
+#pragma once
+
+enum {
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+};
+
+#define DEFAULT_DIR "/var/lib/jitscope"
+
+int cmd_run(int argc, char **argv);
+int cmd_watch(int argc, char **argv);
+int cmd_crashes(int argc, char **argv);
+int cmd_doctor(int argc, char **argv);

@@ -1,0 +1,31 @@
+#include "cmd/options.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+
+int usage_error(const char *command, const char *format, ...)
+{
+	char message[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	return log_fail(-EINVAL, "%s; see 'jitscope %s --help'", message, command);
+}
+
+int usage_bad_option(const char *command, int option, char **argv)
+{
+	const char *word = argv[optind - 1];
+
+	if (option == ':')
+		return usage_error(command, "%s needs a value", word);
+	if (optopt && strncmp(word, "--", 2) != 0)
+		return usage_error(command, "unknown option -%c", optopt);
+	return usage_error(command, "unknown option %s", word);
+}

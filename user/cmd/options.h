@@ -1,0 +1,8 @@
+/* What the commands' option parsers share. They use getopt_long with opterr off and ':' first. */
+#pragma once
+
+/* Prints the message and a pointer to `jitscope COMMAND --help`; returns -EINVAL. */
+int usage_error(const char *command, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Reports getopt_long's ':' or '?' as a usage error. */
+int usage_bad_option(const char *command, int option, char **argv);
