@@ -1,0 +1,39 @@
+/*
+ * A .NET assembly: a PE file, laid out as on disk, that holds ECMA-335 metadata. The caller keeps
+ * the bytes alive and unchanged; strings that are returned point into them and may be any bytes.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/alloc.h"
+
+/* A portable PDB's GUID followed by its time stamp. */
+#define PDB_ID_SIZE 20
+
+struct assembly;
+struct metadata;
+
+/* -ENOEXEC: not a PE file with metadata. -EBADMSG: damaged. */
+int assembly_open(const uint8_t *data, size_t size, struct assembly **ret);
+void assembly_free(struct assembly *assembly);
+DEFINE_CLEANUP(struct assembly *, assembly_free)
+
+/* The simple name, such as "mscorlib"; NULL for a module with no manifest. */
+const char *assembly_name(const struct assembly *assembly);
+
+/* Upper case with dashes. */
+const char *assembly_mvid(const struct assembly *assembly);
+
+bool assembly_has_entry_point(const struct assembly *assembly);
+
+/* The id of the PDB that the CodeView debug entry names. -ENOENT: there is no such entry. */
+int assembly_pdb_id(const struct assembly *assembly, uint8_t ret[PDB_ID_SIZE]);
+
+/* Inflates the embedded portable PDB into memory that the caller frees. -ENOENT: there is none. */
+int assembly_embedded_pdb(const struct assembly *assembly, uint8_t **ret, size_t *ret_size);
+
+/* The tables and heaps; see metadata.h. */
+const struct metadata *assembly_metadata(const struct assembly *assembly);
