@@ -29,7 +29,7 @@ const char *assembly_mvid(const struct assembly *assembly);
 
 bool assembly_has_entry_point(const struct assembly *assembly);
 
-/* The id of the PDB that the CodeView debug entry names. -ENOENT: there is no such entry. */
+/* The id of the portable PDB that a CodeView debug entry names. -ENOENT: there is none. */
 int assembly_pdb_id(const struct assembly *assembly, uint8_t ret[PDB_ID_SIZE]);
 
 /* Inflates the embedded portable PDB into memory that the caller frees. -ENOENT: there is none. */

@@ -10,7 +10,8 @@ struct mdb;
 
 /*
  * `mvid` is the assembly's, as assembly_mvid() gives it.
- * -ENOEXEC: not an .mdb file of version 50. -ESTALE: it belongs to another build. -EBADMSG: damaged.
+ * -ENOEXEC: not an .mdb file of version 50. -ESTALE: it belongs to another build. -EBADMSG:
+ * damaged.
  */
 int mdb_open(const uint8_t *data, size_t size, const char *mvid, struct mdb **ret);
 void mdb_free(struct mdb *mdb);
