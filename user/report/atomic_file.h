@@ -1,0 +1,14 @@
+/* Writes a file so that readers see all of it or none, whenever the writer dies. */
+#pragma once
+
+/*
+ * Makes `line` and a newline the content of `name`, with mode 0600. Whatever had that name, a
+ * symbolic link included, is replaced and not written through. Logs nothing.
+ */
+int atomic_file_write(int dir_fd, const char *name, const char *line);
+
+/* Checks that a file with content can be made in the directory, and leaves none behind. */
+int atomic_file_probe(int dir_fd);
+
+/* Removes `name` if it is a temporary file that a killed writer left long ago. */
+void atomic_file_sweep(int dir_fd, const char *name);

@@ -1,0 +1,172 @@
+/*
+ * An allow-list: a member stays only if it is listed here and has the listed shape, so a field
+ * that is added to the report later is private until someone decides otherwise.
+ */
+#include "report/private.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+enum shape {
+	NUMBER, /* or a boolean */
+	HEX,	/* an address, offset, token, build id or GUID */
+	TERM,	/* text that jitscope, the kernel or the runtime's vendor chose, not the program */
+	OBJECT,
+	OBJECTS,
+	HEX_MAP, /* an object whose every value is HEX */
+};
+
+struct rule {
+	const char *key;
+	enum shape shape;
+	const struct rule *members;
+};
+
+#define KEEP(key, shape)         \
+	{                        \
+		key, shape, NULL \
+	}
+#define RULES(...) ((const struct rule[]){ __VA_ARGS__, { 0 } })
+
+/* clang-format off */
+static const struct rule frame_rules[] = {
+	KEEP("kind", TERM), KEEP("address", HEX), KEEP("offset", HEX), KEEP("module_offset", HEX),
+	KEEP("mvid", HEX), KEEP("token", HEX), KEEP("il_offset", HEX), KEEP("compiled", TERM),
+	KEEP("interrupted", NUMBER), KEEP("inlined", NUMBER), KEEP("signal_frame", NUMBER),
+	KEEP("wrapper", NUMBER), KEEP("from_exception", NUMBER), KEEP("bytes", NUMBER),
+	{ "repeat", OBJECT, RULES(KEEP("count", NUMBER), KEEP("frames", NUMBER)) },
+	{ 0 },
+};
+
+static const struct rule thread_rules[] = {
+	KEEP("tid", NUMBER), KEEP("ns_tid", NUMBER), KEEP("main", NUMBER), KEEP("crashed", NUMBER),
+	KEEP("managed", NUMBER), KEEP("state", TERM), KEEP("runtime_state", TERM),
+	KEEP("managed_id", NUMBER), KEEP("handle", HEX), KEEP("runtime_record", HEX),
+	KEEP("runtime_object", HEX), KEEP("cpu_ns", NUMBER), KEEP("syscall", TERM),
+	KEEP("captured", TERM), KEEP("registers", HEX_MAP),
+	{ "stack", OBJECT, RULES(KEEP("base", HEX), KEEP("size", NUMBER)) },
+	{ "frames", OBJECTS, frame_rules },
+	{ "incomplete", OBJECT, RULES(KEEP("code", TERM)) },
+	{ 0 },
+};
+
+static const struct rule configuration_rules[] = {
+	KEEP("version", TERM), KEEP("tlc", TERM), KEEP("sigsgev", TERM),
+	KEEP("notifications", TERM), KEEP("architecture", TERM), KEEP("disabled_features", TERM),
+	KEEP("smallconfig", TERM), KEEP("bigarrays", TERM), KEEP("softdebug", TERM),
+	KEEP("interpreter", TERM), KEEP("llvm_support", TERM), KEEP("suspend", TERM),
+	{ 0 },
+};
+
+static const struct rule process_rules[] = {
+	KEEP("pid", NUMBER), KEEP("ns_pid", NUMBER), KEEP("start_time", TERM),
+	KEEP("exit_status", NUMBER), KEEP("uid", NUMBER),
+	{ "runtime", OBJECT, RULES(KEEP("name", TERM), KEEP("version", TERM),
+				   { "configuration", OBJECT, configuration_rules }) },
+	{ 0 },
+};
+
+static const struct rule cause_rules[] = {
+	KEEP("kind", TERM), KEEP("signal", TERM), KEEP("code", TERM), KEEP("address", HEX),
+	KEEP("access", TERM), KEEP("handler", TERM),
+	{ "sender", OBJECT, RULES(KEEP("pid", NUMBER), KEEP("uid", NUMBER)) },
+	{ 0 },
+};
+
+static const struct rule memory_rules[] = {
+	KEEP("resident_bytes", NUMBER), KEEP("virtual_bytes", NUMBER),
+	KEEP("anonymous_bytes", NUMBER), KEEP("file_bytes", NUMBER), KEEP("shared_bytes", NUMBER),
+	KEEP("swap_bytes", NUMBER),
+	{ "gc", OBJECT, RULES(KEEP("minor_count", NUMBER), KEEP("major_count", NUMBER),
+			      KEEP("minor_time_ns", NUMBER), KEEP("major_time_ns", NUMBER),
+			      KEEP("major_concurrent_time_ns", NUMBER), KEEP("heap_bytes", NUMBER)) },
+	{ 0 },
+};
+
+static const struct rule report_rules[] = {
+	KEEP("format", NUMBER), KEEP("id", HEX), KEEP("time", TERM), KEEP("fingerprint", TERM),
+	KEEP("complete", NUMBER),
+	{ "tool", OBJECT, RULES(KEEP("name", TERM), KEEP("version", TERM)) },
+	{ "process", OBJECT, process_rules },
+	{ "cause", OBJECT, cause_rules },
+	{ "memory", OBJECT, memory_rules },
+	{ "capture", OBJECT, RULES(KEEP("threads_expected", NUMBER),
+				   KEEP("threads_captured", NUMBER), KEEP("lost_records", NUMBER)) },
+	{ "warnings", OBJECTS, RULES(KEEP("code", TERM)) },
+	{ "threads", OBJECTS, thread_rules },
+	{ "modules", OBJECTS, RULES(KEEP("build_id", HEX), KEEP("base", HEX), KEEP("mvid", HEX)) },
+	{ 0 },
+};
+/* clang-format on */
+
+static bool strip_object(json_t *object, const struct rule *rules);
+
+static bool is_hex(const json_t *value)
+{
+	return json_is_string(value) &&
+	       strspn(json_string_value(value), "0123456789abcdefABCDEFx-") ==
+		       json_string_length(value);
+}
+
+static bool strip_objects(json_t *array, const struct rule *rules)
+{
+	for (size_t i = json_array_size(array); i-- > 0;)
+		if (!strip_object(json_array_get(array, i), rules))
+			json_array_remove(array, i);
+	return json_is_array(array);
+}
+
+static bool strip_hex_map(json_t *object)
+{
+	const char *key;
+	json_t *value;
+	void *next;
+
+	json_object_foreach_safe(object, next, key, value)
+		if (!is_hex(value))
+			json_object_del(object, key);
+	return json_is_object(object);
+}
+
+/* Strips what is inside `value`; false if the value itself has to go. */
+static bool strip_value(json_t *value, const struct rule *rule)
+{
+	switch (rule->shape) {
+	case NUMBER:
+		return json_is_number(value) || json_is_boolean(value);
+	case HEX:
+		return is_hex(value);
+	case TERM:
+		return json_is_string(value);
+	case OBJECT:
+		return strip_object(value, rule->members);
+	case OBJECTS:
+		return strip_objects(value, rule->members);
+	case HEX_MAP:
+		return strip_hex_map(value);
+	}
+	return false;
+}
+
+static bool strip_object(json_t *object, const struct rule *rules)
+{
+	const char *key;
+	json_t *value;
+	void *next;
+
+	json_object_foreach_safe(object, next, key, value) {
+		const struct rule *rule = rules;
+
+		while (rule->key && strcmp(rule->key, key) != 0)
+			rule++;
+		if (!rule->key || !strip_value(value, rule))
+			json_object_del(object, key);
+	}
+	return json_is_object(object);
+}
+
+void report_make_private(json_t *report)
+{
+	strip_object(report, report_rules);
+	json_object_set_new(report, "private", json_true());
+}

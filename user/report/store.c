@@ -1,0 +1,352 @@
+#include "report/store.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/vec.h"
+#include "report/atomic_file.h"
+#include "report/file.h"
+#include "report/query.h"
+#include "report/summary.h"
+
+#define SUFFIX ".json"
+#define NEEDS_READ_ACCESS \
+	"no privilege is needed but read access, so use sudo or the owner's account"
+
+enum {
+	ID_LENGTH_MAX = 64
+};
+
+struct store {
+	char *path; /* DIR/crashes */
+	int fd;	    /* -1 if it does not exist */
+};
+
+typedef VEC(char *) name_vec;
+
+static void names_deinit(name_vec *names)
+{
+	vec_foreach(name, names)
+		free(*name);
+	vec_deinit(names);
+}
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static int store_names(const struct store *store, name_vec *names)
+{
+	if (store->fd < 0)
+		return 0;
+
+	/* Not dup(): that would share its position with forked children. */
+	cleanup(closep) int fd = openat(store->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	cleanup(closedirp) DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	if (!dir)
+		return -errno;
+	take_fd(fd);
+
+	for (;;) {
+		errno = 0;
+
+		const struct dirent *entry = readdir(dir);
+		if (!entry)
+			return -errno;
+		vec_push(names, xstrdup(entry->d_name));
+	}
+}
+
+static int store_ids(const struct store *store, name_vec *ids)
+{
+	cleanup(names_deinit) name_vec names = { 0 };
+	int err = store_names(store, &names);
+
+	vec_foreach(name, &names) {
+		char *dot = strrchr(*name, '.');
+
+		if (**name != '.' && dot && strcmp(dot, SUFFIX) == 0) {
+			*dot = '\0';
+			vec_push(ids, take_ptr(*name));
+		}
+	}
+	return err;
+}
+
+static int make_directories(const char *dir)
+{
+	cleanup(freep) char *path = xasprintf("%s/", dir);
+
+	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		if (mkdir(path, 0755) < 0 && errno != EEXIST)
+			return -errno;
+		*slash = '/';
+	}
+	return 0;
+}
+
+static int store_attach(struct store *store, const char *dir, bool create)
+{
+	cleanup(closep) int dir_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct stat status;
+
+	if (dir_fd < 0 || (create && mkdirat(dir_fd, "crashes", 0700) < 0 && errno != EEXIST))
+		return -errno;
+	if (fstatat(dir_fd, "crashes", &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT && !create ? 0 : -errno;
+	if (S_ISLNK(status.st_mode))
+		return -ELOOP;
+	store->fd = openat(dir_fd, "crashes", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	return store->fd < 0 ? -errno : 0;
+}
+
+static int store_create(struct store *store, const char *dir)
+{
+	cleanup(names_deinit) name_vec names = { 0 };
+	int err = make_directories(dir) ?:
+			  store_attach(store, dir, true) ?:
+			  atomic_file_probe(store->fd) ?: store_names(store, &names);
+
+	vec_foreach(name, &names)
+		atomic_file_sweep(store->fd, *name);
+	return err;
+}
+
+static int log_open_failure(const struct store *store, bool create, int err)
+{
+	const char *verb = create ? "write" : "read";
+	const char *mend = "name the directory that the watcher used with --dir";
+
+	if (err == -ELOOP)
+		return log_fail(err,
+				"cannot %s reports in %s: it is a symbolic link; remove it or name "
+				"another directory with --dir",
+				verb, store->path);
+	if (create)
+		mend = "name a writable directory with --dir";
+	else if (err == -EACCES)
+		mend = NEEDS_READ_ACCESS;
+	return log_fail(err, "cannot %s reports in %s: %s; %s", verb, store->path, strerror(-err),
+			mend);
+}
+
+int store_open(const char *dir, bool create, struct store **ret)
+{
+	cleanup(store_freep) struct store *store = xzalloc(sizeof(*store));
+	size_t length = strlen(dir);
+
+	while (length > 0 && dir[length - 1] == '/')
+		length--;
+	store->path = xasprintf("%.*s/crashes", (int)length, dir);
+	store->fd = -1;
+	if (!*dir)
+		return log_fail(-ENOENT,
+				"the directory for reports has an empty name; check --dir");
+
+	int err = create ? store_create(store, dir) : store_attach(store, dir, false);
+	if (err)
+		return log_open_failure(store, create, err);
+	*ret = take_ptr(store);
+	return 0;
+}
+
+void store_free(struct store *store)
+{
+	if (!store)
+		return;
+	closep(&store->fd);
+	free(store->path);
+	free(store);
+}
+
+int store_fd(const struct store *store)
+{
+	return store->fd;
+}
+
+char *store_path(const struct store *store, const char *id)
+{
+	return xasprintf("%s/%s" SUFFIX, store->path, id);
+}
+
+int store_write(struct store *store, const json_t *report)
+{
+	const char *id = member_text(report, "id", NULL);
+
+	if (!id || strlen(id) > ID_LENGTH_MAX || id[strspn(id, "0123456789abcdef")])
+		return -EINVAL;
+
+	cleanup(freep) char *name = xasprintf("%s" SUFFIX, id);
+	cleanup(freep) char *text = report_encode(report);
+	if (!text)
+		return -EINVAL;
+	if (strlen(text) >= REPORT_BYTES_MAX)
+		return -EFBIG;
+	return atomic_file_write(store->fd, name, text);
+}
+
+static int store_load(const struct store *store, const char *id, enum report_extent extent,
+		      json_t **ret, struct report_problem *problem)
+{
+	cleanup(freep) char *name = xasprintf("%s" SUFFIX, id);
+
+	return report_load_at(store->fd, name, O_NOFOLLOW, extent, ret, problem);
+}
+
+static void log_problem(const struct store *store, const char *id,
+			const struct report_problem *problem)
+{
+	log_line("cannot read %s/%s" SUFFIX ": %s", store->path, id, problem->text);
+}
+
+static int log_no_report(const struct store *store, const char *id)
+{
+	return log_fail(-ENOENT, "no report '%s' in %s; 'jitscope crashes list' shows the reports",
+			id, store->path);
+}
+
+int store_read(struct store *store, const char *id, json_t **ret)
+{
+	struct report_problem problem;
+
+	if (store->fd < 0 || strchr(id, '/'))
+		return log_no_report(store, id);
+
+	int err = store_load(store, id, REPORT_WHOLE, ret, &problem);
+	if (err)
+		log_problem(store, id, &problem);
+	return err;
+}
+
+int store_find(struct store *store, const char *prefix, char **ret_id)
+{
+	cleanup(names_deinit) name_vec ids = { 0 };
+	const char *found = NULL;
+	size_t matches = 0;
+	int err = store_ids(store, &ids);
+
+	if (err)
+		return log_open_failure(store, false, err);
+	vec_foreach(id, &ids) {
+		if (strncmp(*id, prefix, strlen(prefix)) != 0)
+			continue;
+		found = *id;
+		matches++;
+		if (strcmp(*id, prefix) == 0) {
+			matches = 1;
+			break;
+		}
+	}
+	if (!found)
+		return log_no_report(store, prefix);
+	if (matches > 1)
+		return log_fail(-ENOTUNIQ, "%zu reports start with '%s'; give more of the id",
+				matches, prefix);
+	*ret_id = xstrdup(found);
+	return 0;
+}
+
+struct listed {
+	int64_t time_us;
+	const char *id;
+	json_t *summary;
+};
+
+typedef VEC(struct listed) listed_vec;
+
+static int listed_compare(const void *a, const void *b)
+{
+	const struct listed *left = a, *right = b;
+
+	if (left->time_us != right->time_us)
+		return left->time_us < right->time_us ? -1 : 1;
+	return strcmp(left->id, right->id);
+}
+
+static void listed_add(listed_vec *list, const char *id, const json_t *head)
+{
+	struct listed entry = { .id = id, .summary = report_summary(head) };
+
+	/* The file's name is what `show` takes, should someone have renamed it. */
+	json_set_text(entry.summary, "id", id);
+	member_time(head, "time", &entry.time_us);
+	vec_push(list, entry);
+}
+
+/* Empties the list into a sorted array. */
+static json_t *listed_finish(listed_vec *list)
+{
+	json_t *summaries = must_alloc(json_array());
+
+	if (list->count)
+		qsort(list->items, list->count, sizeof(struct listed), listed_compare);
+	vec_foreach(entry, list)
+		json_array_append_new(summaries, entry->summary);
+	vec_deinit(list);
+	return summaries;
+}
+
+int store_list(struct store *store, json_t **ret, size_t *ret_skipped)
+{
+	cleanup(names_deinit) name_vec ids = { 0 };
+	listed_vec list = { 0 };
+	size_t denied = 0, damaged = 0;
+	int err = store_ids(store, &ids);
+
+	if (err)
+		return log_open_failure(store, false, err);
+	vec_foreach(id, &ids) {
+		struct report_problem problem;
+		cleanup(json_decrefp) json_t *head = NULL;
+
+		err = store_load(store, *id, REPORT_HEAD, &head, &problem);
+		if (!err) {
+			listed_add(&list, *id, head);
+		} else if (err == -EACCES) {
+			denied++;
+		} else if (err != -ENOENT) {
+			log_problem(store, *id, &problem);
+			damaged++;
+		}
+	}
+	if (denied)
+		log_line("cannot read %zu of the reports in %s: %s; " NEEDS_READ_ACCESS, denied,
+			 store->path, strerror(EACCES));
+	*ret = listed_finish(&list);
+	*ret_skipped = denied + damaged;
+	return 0;
+}
+
+static void history_add(struct report_history *history, const json_t *report)
+{
+	int64_t time_us;
+
+	history->count++;
+	if (member_time(report, "time", &time_us) &&
+	    (!history->since || time_us / MICROSECONDS < history->since))
+		history->since = time_us / MICROSECONDS;
+}
+
+void store_history(struct store *store, const json_t *report, struct report_history *ret)
+{
+	const char *fingerprint = member_text(report, "fingerprint", NULL);
+	cleanup(names_deinit) name_vec ids = { 0 };
+
+	*ret = (struct report_history){ 0 };
+	if (!fingerprint || store_ids(store, &ids) < 0)
+		return;
+
+	history_add(ret, report);
+	vec_foreach(id, &ids) {
+		struct report_problem problem;
+		cleanup(json_decrefp) json_t *head = NULL;
+
+		if (store_load(store, *id, REPORT_HEAD, &head, &problem) == 0 &&
+		    member_equals(head, "fingerprint", fingerprint) &&
+		    !json_equal(json_object_get(head, "id"), json_object_get(report, "id")))
+			history_add(ret, head);
+	}
+}
