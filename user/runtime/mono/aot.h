@@ -19,8 +19,8 @@ typedef struct assembly *aot_assembly_resolver(void *context, const char *name, 
 
 /*
  * `data` is the whole file that `elf` reads, and must outlive the image.
- * -ENOENT: not an AOT image. -EPROTONOSUPPORT: an unknown file version (see aot_file_version), or
- * code from LLVM. -EBADMSG: damaged.
+ * -ENOENT: not an AOT image. -EPROTONOSUPPORT: an unknown file version (see aot_file_version).
+ * -EOPNOTSUPP: compiled with LLVM, or with its tables in a separate file. -EBADMSG: damaged.
  */
 int aot_image_open(Elf *elf, const uint8_t *data, size_t size, aot_assembly_resolver *resolve,
 		   void *context, struct aot_image **ret);

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/alloc.h"
+
 enum mono_code_kind {
 	MONO_CODE_METHOD,
 	MONO_CODE_WRAPPER,
@@ -61,6 +63,7 @@ struct mono_code {
 };
 
 void mono_code_free(struct mono_code *code);
+DEFINE_CLEANUP(struct mono_code *, mono_code_free)
 
 /* The name that Mono prints after "(wrapper ", or NULL for a kind that it does not have. */
 const char *mono_wrapper_kind_name(unsigned kind);
