@@ -63,12 +63,19 @@ static bool frame_starts_death(const json_t *frame)
 			   method_skip_wrapper(member_text(frame, "name", "")));
 }
 
+/* After a call through a bad pointer, the address says nothing and the caller is to blame. */
+static bool frame_is_wild(const json_t *frame)
+{
+	return !json_object_get(frame, "name") && !json_object_get(frame, "module_offset");
+}
+
 bool frame_is_plumbing(const json_t *frame)
 {
 	if (frame_starts_death(frame))
 		return true;
 	if (member_equals(frame, "kind", "native"))
-		return matches_any(system_modules, ARRAY_SIZE(system_modules),
+		return frame_is_wild(frame) ||
+		       matches_any(system_modules, ARRAY_SIZE(system_modules),
 				   member_text(frame, "module", ""));
 	return !member_equals(frame, "kind", "managed") || member_is_true(frame, "wrapper");
 }

@@ -176,7 +176,7 @@ static void page_add_reasons(struct page *page, json_t *reasons)
 		if (shown++ == REASONS_MAX && !page->all)
 			return;
 		page_add(page, STYLE_PLAIN, "  %s stack%s: ", units_count(count).text,
-			 count == 1 ? "" : "s, such as");
+			 count == 1 ? "" : "s like this");
 		page_add_fitted(page, STYLE_PLAIN,
 				*code ? note_text(first)
 				      : member_text(first, "message", "a part was not captured"),
@@ -213,7 +213,7 @@ static void page_add_account(struct page *page, const json_t *report)
 	page_add_loss(page, missing, "thread", "missing");
 	page_add_loss(page, lost_records, "record", "lost");
 	page_add_loss(page, incomplete, "stack", "incomplete");
-	if (!missing && !lost_records && !incomplete)
+	if (!missing && !lost_records && !incomplete && json_object_get(report, "complete"))
 		page_add(page, STYLE_PLAIN, "; %s",
 			 member_is_true(report, "complete") ? "nothing lost"
 							    : "the report is not complete");

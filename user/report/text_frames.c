@@ -107,7 +107,7 @@ static void place_add_home(struct strbuf *place, const json_t *report, const jso
 		strbuf_add(place, "%s(MVID %.*s)", space, MVID_DIGITS, mvid);
 	else if (module && member_text(frame, "name", NULL))
 		strbuf_add(place, "%s(%s)", space, module);
-	else if (!module && frame_build_id(report, frame))
+	else if (!module && !json_object_get(frame, "name") && frame_build_id(report, frame))
 		strbuf_add(place, "%s(build id)", space);
 }
 
