@@ -11,7 +11,6 @@
 #include "native/debug_search.h"
 #include "report/file.h"
 #include "report/private.h"
-#include "report/query.h"
 #include "report/store.h"
 #include "report/summary.h"
 #include "report/symbolize.h"
@@ -105,7 +104,7 @@ static int parse_option(const struct action *action, int option, char **argv,
 		request->dir = optarg;
 		return 0;
 	case 'f':
-		return parse_format(action, optarg, &request->format);
+		return parse_format(action, optarg ?: "", &request->format);
 	case 'a':
 		request->all = true;
 		return 0;
@@ -168,27 +167,6 @@ static int run_list(const struct request *request)
 	return skipped && json_array_size(summaries) == 0 ? -EBADMSG : 0;
 }
 
-static int find_newest(struct store *store, const char *dir, char **ret_id)
-{
-	cleanup(json_decrefp) json_t *summaries = NULL;
-	size_t skipped = 0;
-	int err = store_list(store, &summaries, &skipped);
-
-	if (err)
-		return err;
-
-	size_t count = json_array_size(summaries);
-	if (count == 0 && skipped)
-		return -EBADMSG;
-	if (count == 0)
-		return log_fail(-ENOENT,
-				"no crash reports in %s; name the directory that the watcher used "
-				"with --dir",
-				dir);
-	*ret_id = xstrdup(member_text(json_array_get(summaries, count - 1), "id", ""));
-	return 0;
-}
-
 static int load_stored(const struct request *request, json_t **ret, struct report_history *history)
 {
 	cleanup(store_freep) struct store *store = NULL;
@@ -198,7 +176,7 @@ static int load_stored(const struct request *request, json_t **ret, struct repor
 	if (!err && request->operand)
 		err = store_find(store, request->operand, &id);
 	else if (!err)
-		err = find_newest(store, request->dir, &id);
+		err = store_find_newest(store, &id);
 	if (!err)
 		err = store_read(store, id, ret);
 	if (!err && request->format == FORMAT_TEXT)

@@ -19,6 +19,7 @@
 #define ID_MEMBER ",\"id\":\""
 
 enum {
+	CAUSE_BYTES_MIN = 2 << 10,
 	HEAD_BYTES_MIN = 8 << 10,
 	HEAD_BYTES_MAX = 512 << 10,
 	HEAD_FRAMES = 16,
@@ -141,22 +142,24 @@ static size_t prefix_close(char *text, size_t size)
 	return end;
 }
 
-static bool head_suffices(const json_t *head)
+static bool head_suffices(const json_t *head, enum report_extent extent)
 {
 	const json_t *threads = json_object_get(head, "threads");
 	const json_t *frames = json_object_get(json_array_get(threads, 0), "frames");
 
 	return json_object_get(head, "time") && json_object_get(head, "process") &&
-	       json_object_get(head, "cause") &&
-	       (json_array_size(threads) > 1 || json_array_size(frames) >= HEAD_FRAMES);
+	       json_object_get(head, "cause") && threads &&
+	       (extent == REPORT_CAUSE || json_array_size(threads) > 1 ||
+		json_array_size(frames) >= HEAD_FRAMES);
 }
 
 /* NULL if the file has to be parsed whole. */
-static json_t *load_head(int fd, size_t size)
+static json_t *load_head(int fd, size_t size, enum report_extent extent)
 {
 	cleanup(json_decrefp) json_t *id = size > HEAD_BYTES_MIN ? read_closing_id(fd, size) : NULL;
+	size_t want = extent == REPORT_CAUSE ? CAUSE_BYTES_MIN : HEAD_BYTES_MIN;
 
-	for (size_t want = HEAD_BYTES_MIN; id && want < size && want <= HEAD_BYTES_MAX; want *= 4) {
+	for (; id && want < size && want <= HEAD_BYTES_MAX; want *= 4) {
 		cleanup(freep) char *text = xzalloc(want + HEAD_DEPTH_MAX);
 
 		if (read_at(fd, text, want, 0) != (ssize_t)want)
@@ -164,7 +167,7 @@ static json_t *load_head(int fd, size_t size)
 
 		cleanup(json_decrefp) json_t *head =
 			json_loadb(text, prefix_close(text, want), 0, NULL);
-		if (head_suffices(head)) {
+		if (head_suffices(head, extent)) {
 			json_object_set(head, "id", id);
 			return take_ptr(head);
 		}
@@ -234,7 +237,7 @@ int report_load_at(int dir_fd, const char *name, int open_flags, enum report_ext
 				   REPORT_BYTES_MAX >> 20);
 
 	cleanup(json_decrefp) json_t *report =
-		extent == REPORT_HEAD ? load_head(fd, status.st_size) : NULL;
+		extent == REPORT_WHOLE ? NULL : load_head(fd, status.st_size, extent);
 	int err = report ? 0 : load_whole(fd, status.st_size, &report, problem);
 	if (!err)
 		err = report_check(report, problem);

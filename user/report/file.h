@@ -8,10 +8,11 @@ enum {
 	REPORT_BYTES_MAX = 256 << 20,
 };
 
+/* How much has to be read. Less than the whole may miss damage further on. */
 enum report_extent {
 	REPORT_WHOLE,
-	/* May stop after the first thread's innermost frames, and so miss damage further on. */
-	REPORT_HEAD,
+	REPORT_HEAD,  /* up to the first thread's innermost frames */
+	REPORT_CAUSE, /* up to the cause */
 };
 
 /* What is wrong with a file and how to mend it, worded to follow "cannot read PATH: ". */

@@ -14,6 +14,7 @@
 #include "report/summary.h"
 
 #define SUFFIX ".json"
+#define NAME_THE_DIR "name the directory that the watcher used with --dir"
 #define NEEDS_READ_ACCESS \
 	"no privilege is needed but read access, so use sudo or the owner's account"
 
@@ -118,7 +119,7 @@ static int store_create(struct store *store, const char *dir)
 static int log_open_failure(const struct store *store, bool create, int err)
 {
 	const char *verb = create ? "write" : "read";
-	const char *mend = "name the directory that the watcher used with --dir";
+	const char *mend = NAME_THE_DIR;
 
 	if (err == -ELOOP)
 		return log_fail(err,
@@ -289,7 +290,8 @@ static json_t *listed_finish(listed_vec *list)
 	return summaries;
 }
 
-int store_list(struct store *store, json_t **ret, size_t *ret_skipped)
+static int store_scan(struct store *store, enum report_extent extent, json_t **ret,
+		      size_t *ret_skipped)
 {
 	cleanup(names_deinit) name_vec ids = { 0 };
 	listed_vec list = { 0 };
@@ -302,7 +304,7 @@ int store_list(struct store *store, json_t **ret, size_t *ret_skipped)
 		struct report_problem problem;
 		cleanup(json_decrefp) json_t *head = NULL;
 
-		err = store_load(store, *id, REPORT_HEAD, &head, &problem);
+		err = store_load(store, *id, extent, &head, &problem);
 		if (!err) {
 			listed_add(&list, *id, head);
 		} else if (err == -EACCES) {
@@ -317,6 +319,29 @@ int store_list(struct store *store, json_t **ret, size_t *ret_skipped)
 			 store->path, strerror(EACCES));
 	*ret = listed_finish(&list);
 	*ret_skipped = denied + damaged;
+	return 0;
+}
+
+int store_list(struct store *store, json_t **ret, size_t *ret_skipped)
+{
+	return store_scan(store, REPORT_HEAD, ret, ret_skipped);
+}
+
+int store_find_newest(struct store *store, char **ret_id)
+{
+	cleanup(json_decrefp) json_t *summaries = NULL;
+	size_t skipped = 0;
+	int err = store_scan(store, REPORT_CAUSE, &summaries, &skipped);
+
+	if (err)
+		return err;
+
+	size_t count = json_array_size(summaries);
+	if (count == 0 && skipped)
+		return -EBADMSG;
+	if (count == 0)
+		return log_fail(-ENOENT, "no crash reports in %s; " NAME_THE_DIR, store->path);
+	*ret_id = xstrdup(member_text(json_array_get(summaries, count - 1), "id", ""));
 	return 0;
 }
 
@@ -344,7 +369,7 @@ void store_history(struct store *store, const json_t *report, struct report_hist
 		struct report_problem problem;
 		cleanup(json_decrefp) json_t *head = NULL;
 
-		if (store_load(store, *id, REPORT_HEAD, &head, &problem) == 0 &&
+		if (store_load(store, *id, REPORT_CAUSE, &head, &problem) == 0 &&
 		    member_equals(head, "fingerprint", fingerprint) &&
 		    !json_equal(json_object_get(head, "id"), json_object_get(report, "id")))
 			history_add(ret, head);

@@ -38,6 +38,9 @@ int store_read(struct store *store, const char *id, json_t **ret);
 /* The one id that starts with `prefix`; malloc'ed. Logs its failure. */
 int store_find(struct store *store, const char *prefix, char **ret_id);
 
+/* The id of the newest report that can be read; malloc'ed. Logs its failure. */
+int store_find_newest(struct store *store, char **ret_id);
+
 /*
  * An array with the summary of each report (report/summary.h), oldest first. A file that cannot
  * be read is named on stderr and counted in `ret_skipped`. Logs its failure.
