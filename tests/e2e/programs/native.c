@@ -1,0 +1,111 @@
+/* The native target: runs steps (see steps.h), and adds those that concern signal handlers. */
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "steps.h"
+
+#define PAGE_BYTES 4096
+
+static sigjmp_buf recovery;
+static const char *handler_step;
+
+static void on_signal(int number)
+{
+	(void)number;
+	run_step(handler_step); /* @on-signal */
+}
+
+static void handle(int number, const char *step)
+{
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_ONSTACK };
+
+	handler_step = step;
+	sigaction(number, &action, NULL);
+}
+
+void use_alternate_stack(void)
+{
+	static char memory[1 << 16];
+	stack_t stack = { .ss_sp = memory, .ss_size = sizeof(memory) };
+
+	sigaltstack(&stack, NULL);
+}
+
+void on_sigsegv(const char *step)
+{
+	handle(SIGSEGV, step);
+}
+
+void in_signal_handler(const char *step)
+{
+	handle(SIGUSR1, step);
+	raise(SIGUSR1); /* @in-signal-handler */
+}
+
+/* Ways for a SIGSEGV handler to end the process */
+
+void raise_again(void)
+{
+	signal(SIGSEGV, SIG_DFL);
+	raise(SIGSEGV);
+}
+
+void fault_again(void)
+{
+	signal(SIGSEGV, SIG_DFL);
+}
+
+void exit_at_once(void)
+{
+	_exit(1);
+}
+
+/* Ways for one to recover */
+
+void jump_back(void)
+{
+	siglongjmp(recovery, 1);
+}
+
+void recover_by_jump(void)
+{
+	on_sigsegv("jump_back");
+	if (!sigsetjmp(recovery, 1))
+		fault_write();
+	signal(SIGSEGV, SIG_DFL);
+}
+
+static char *locked_page;
+
+void unlock_page(void)
+{
+	mprotect(locked_page, PAGE_BYTES, PROT_READ | PROT_WRITE);
+}
+
+void recover_by_mprotect(void)
+{
+	locked_page = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	on_sigsegv("unlock_page");
+	*(volatile char *)locked_page = 1;
+	signal(SIGSEGV, SIG_DFL);
+}
+
+static void *run_steps(void *steps)
+{
+	for (char **step = steps; *step; step++)
+		run_step(*step); /* @run-steps */
+	exit(0);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc > 1 && !strcmp(argv[1], "--off-main-thread"))
+		run_off_main_thread(run_steps, argv + 2);
+	for (int i = 1; i < argc; i++)
+		run_step(argv[i]); /* @main */
+	return 0;
+}

@@ -1,0 +1,146 @@
+"""Builds the programs in programs/, each once per run, and knows their marked lines."""
+
+import atexit
+import functools
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from .process import tool
+
+ROOT = Path(__file__).resolve().parents[3]
+SOURCES = ROOT / "tests/e2e/programs"
+JITSCOPE = Path(os.environ.get("JITSCOPE", ROOT / "build/jitscope")).resolve()
+RUNTIMES = Path(os.environ.get("JITSCOPE_RUNTIMES", "/opt/jitscope-runtimes"))
+
+# Every call keeps its frame and its name, and no frame has a frame pointer that it can do without.
+CFLAGS = ("-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-g", "-O1", "-fomit-frame-pointer",
+          "-fno-inline", "-fno-optimize-sibling-calls", "-pthread", f"-I{SOURCES}",
+          "-Wl,--build-id")
+
+
+@functools.cache
+def _cache_root():
+    root = Path(tempfile.mkdtemp(prefix="jitscope-targets-")).resolve()
+    root.chmod(0o755)
+    atexit.register(shutil.rmtree, root)
+    return root
+
+
+def _cache_folder(name):
+    folder = _cache_root() / name
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+@functools.cache
+def marked_line(marker):
+    """The file name and line number of the one source line with the comment "@marker"."""
+    pattern = re.compile(rf"(//|/\*) @{re.escape(marker)}(\s|$)")
+    (place,) = [(source.name, number) for source in SOURCES.iterdir()
+                for number, line in enumerate(source.read_text().splitlines(), 1)
+                if pattern.search(line)]
+    return place
+
+
+@functools.cache
+def environment():
+    """No SUDO_ variables, and no gdb on PATH, which Mono's crash handler would wait for."""
+    folder = _cache_folder("bin")
+    for name in "cat", "id", "ls", "mount", "sh", "sleep", "touch", "true", "unshare":
+        (folder / name).symlink_to(shutil.which(name))
+    return {"PATH": str(folder), "LANG": "C.UTF-8"}
+
+
+def shifted_copy(name, folder):
+    """Copies a source file into the folder with every line further down."""
+    copy = folder / name
+    copy.write_text("\n" * 25 + (SOURCES / name).read_text())
+    return copy
+
+
+def build_library(folder, *flags, source=SOURCES / "steps.c"):
+    library = folder / "libsteps.so"
+    tool("gcc", *CFLAGS, *flags, "-shared", "-fPIC", "-Wl,-soname,libsteps.so", "-o", library,
+         source)
+    return library
+
+
+def _link(output, source, *flags):
+    tool("gcc", *CFLAGS, "-rdynamic", "-o", output, SOURCES / source, f"-L{output.parent}",
+         "-lsteps", "-Wl,-rpath,$ORIGIN", *flags)
+    return output
+
+
+@functools.cache
+def library():
+    return build_library(_cache_folder("native"))
+
+
+@functools.cache
+def native():
+    """The native target. It loads the libsteps.so that lies beside it."""
+    return _link(library().with_name("native"), "native.c")
+
+
+@functools.cache
+def ledger():
+    program = _cache_folder("c++") / "ledger"
+    tool("g++", *CFLAGS, "-o", program, SOURCES / "ledger.cpp")
+    return program
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", tool("readelf", "-n", path))[1]
+
+
+@dataclass(frozen=True)
+class Mono:
+    """One installation of Mono."""
+
+    version: str
+    prefix: Path
+    etc: Path
+
+    @property
+    def program(self):
+        return self.prefix / "bin/mono"
+
+    @property
+    def library(self):
+        return self.prefix / "lib/libmonosgen-2.0.so.1"
+
+    def compile(self, folder, source=SOURCES / "Target.cs", portable_pdb=False):
+        """Builds Target.exe with an .mdb, or a portable .pdb, and libsteps.so beside it."""
+        compiler, debug = ("csc", "-debug:portable") if portable_pdb else ("mcs", "-debug")
+        assembly = folder / "Target.exe"
+        tool(self.prefix / "bin" / compiler, debug, "-unsafe", f"-out:{assembly}", source)
+        shutil.copy(library(), folder)
+        return assembly
+
+    @functools.cache
+    def assembly(self, portable_pdb=False):
+        folder = _cache_folder(f"mono-{self.version}-{'pdb' if portable_pdb else 'mdb'}")
+        return self.compile(folder, portable_pdb=portable_pdb)
+
+    def command(self, *steps):
+        return [self.program, self.assembly(), *steps]
+
+    @functools.cache
+    def _host(self, linked):
+        flags = ("-Wl,--no-as-needed", self.library, f"-Wl,-rpath,{self.library.parent}")
+        output = self.assembly().with_name("linked-host" if linked else "loading-host")
+        return _link(output, "embed.c", *(flags if linked else ()))
+
+    def embedded_command(self, mode, *steps, linked=True):
+        """See embed.c for the modes."""
+        return [self._host(linked), mode, self.library, self.prefix / "lib", self.etc,
+                self.assembly(), *steps]
+
+
+MONO_6_8 = Mono("6.8", Path("/usr"), Path("/etc"))
+MONO_6_12 = Mono("6.12", RUNTIMES / "mono-6.12", RUNTIMES / "mono-6.12/etc")
+MONOS = (MONO_6_8, MONO_6_12)

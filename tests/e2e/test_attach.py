@@ -1,0 +1,164 @@
+"""However and whenever jitscope meets a process, the report is the same; and only for its scope."""
+
+import os
+import shlex
+import signal
+
+from support.case import ABORTED, KILLED, SEGFAULTED, Case, MonoCase, each_mono
+from support.process import kernel_state, wait_until
+from support.report import crashed_thread, frame_named, main_thread, outline, thread_where
+from support.targets import native
+
+
+def shell(script, **commands):
+    """A shell command line, with each {name} in the script replaced by that command."""
+    quoted = {name: shlex.join(map(str, command)) for name, command in commands.items()}
+    return ["sh", "-c", script.format(**quoted)]
+
+
+def await_leaderless(target):
+    """Takes a target from its first gate, past the end of its main thread, to its second."""
+    target.await_gate()
+    target.open_gate()
+    pid = target.await_gate()
+    wait_until(lambda: kernel_state(pid) == "Z", lambda: "the main thread did not exit")
+
+
+@each_mono
+class Attach(MonoCase):
+    def test_late_attach_equals_watching_from_the_start(self):
+        # The first "shapes" and the workers are compiled before the attach, the rest after it.
+        command = self.mono.command("workers=2", "shapes=nothing", "gate", "shapes=fault_write")
+        early = self.crash(command, ABORTED)
+        late = self.watch_crash(self.start(command), ABORTED)
+        self.assert_complete(late)
+        self.assert_calls(crashed_thread(late), ("Shop.Shapes:Leaf (string)", "leaf"))
+        self.assert_fields(late, cause=early["cause"], fingerprint=early["fingerprint"])
+        self.assert_fields(late["process"], runtime=early["process"]["runtime"],
+                           service=early["process"]["service"])
+        self.assertEqual([(thread["name"], outline(thread)) for thread in late["threads"]],
+                         [(thread["name"], outline(thread)) for thread in early["threads"]])
+
+    def test_started_by_a_shell_script(self):
+        for script in "{mono}; exit $?", "exec {mono}":
+            with self.subTest(script):
+                command = shell(script, mono=self.mono.command("workers=1", "import"))
+                report = self.crash(command, ABORTED)
+                self.assert_import_crash(report)
+                thread_where(report, name="order-queue-worker-number-0")
+
+    def assert_embedded(self, report):
+        self.assert_import_crash(report)
+        self.assert_calls(crashed_thread(report), ("Shop.Program:Main (string[])", None),
+                          ("mono_jit_exec", None), ("host_runtime", "host-runtime"))
+        self.assertRegex(frame_named(crashed_thread(report), "mono_jit_exec")["module"],
+                         r"^libmonosgen")
+        self.assert_complete(report)
+
+    def test_embedded_by_linking(self):
+        self.assert_embedded(self.crash(self.mono.embedded_command("plain", "import"), ABORTED))
+
+    def test_embedded_by_dlopen_after_the_attach(self):
+        host = self.start(self.mono.embedded_command("gated", "workers=1", "import", linked=False))
+        self.assert_embedded(self.watch_crash(host, ABORTED))
+
+    def start_host_that_retires(self, step):
+        return self.start(self.mono.embedded_command("off-main-thread", "gate",
+                                                     "retire_main_thread", "gate", step))
+
+    def test_main_thread_exits_before_the_attach(self):
+        host = self.start_host_that_retires("import")
+        await_leaderless(host)
+        self.assert_embedded(self.watch_crash(host, ABORTED))
+
+    def test_main_thread_exits_after_the_attach(self):
+        # This death has no signal, so only a probe that still fires can report it.
+        host = self.start_host_that_retires("throw")
+        watcher = self.start_watch([host.await_gate()])
+        await_leaderless(host)
+        report = self.finish_watch(watcher, host, 1)
+        self.assert_fields(report["cause"], kind="unhandled-exception")
+        self.assert_top(crashed_thread(report), ("Shop.Faults:Throw ()", "throw"))
+
+    def test_killed_descendant_is_reported_for_a_runtime(self):
+        run = self.start_run(shell("{mono}; exit 0", mono=self.mono.command("workers=1", "fresh")))
+        self.assert_status(run.finish(), 0)
+        self.assert_fields(self.only_report(run)["cause"], kind="killed")
+
+    def test_same_runtime_outside_the_scope_gets_no_report(self):
+        run = self.start_run(self.mono.command("gate"))
+        run.await_gate()
+        self.assert_status(self.start(self.mono.command("throw")).finish(), 1)
+        self.assert_no_report(run, 0)
+
+    def test_killing_jitscope_leaves_the_target_running(self):
+        target = self.start(self.mono.command("gate", "shapes=nothing", "catch_nulls=10", "exit=7"))
+        watcher = self.start_watch([target.await_gate()])
+        watcher.send_signal(signal.SIGKILL)
+        self.assert_status(watcher.finish(), KILLED)
+        self.assert_status(target.finish(), 7)
+        self.assertIn("caught 10\n", target.stdout)
+
+
+class Watch(Case):
+    def start_target(self):
+        target = self.start([native(), "gate", "fault_write"])
+        target.await_gate()
+        return target
+
+    def test_late_attach_equals_watching_from_the_start(self):
+        early = self.crash([native(), "gate", "fault_write"], SEGFAULTED)
+        late = self.watch_crash(self.start_target(), SEGFAULTED)
+        self.assertEqual(outline(main_thread(late)), outline(main_thread(early)))
+        self.assertEqual(late["fingerprint"], early["fingerprint"])
+        self.assertNotEqual(late["id"], early["id"])
+
+    def test_main_thread_exits_before_the_attach(self):
+        target = self.start([native(), "--off-main-thread", "gate", "retire_main_thread", "gate",
+                             "fault_write"])
+        await_leaderless(target)
+        report = self.watch_crash(target, SEGFAULTED)
+        self.assert_calls(crashed_thread(report), ("fault_write", "fault-write"),
+                          ("run_steps", "run-steps"))
+        self.assert_complete(report)
+
+    def test_only_the_listed_processes(self):
+        first, outsider, second = (self.start_target() for _ in range(3))
+        watcher = self.start_watch([first.pid, second.pid])
+        for target in outsider, first, second:
+            self.assert_status(target.finish(), SEGFAULTED)
+        self.assert_status(watcher.finish(), 0)
+        self.assertCountEqual([report["process"]["pid"] for report in self.reports()],
+                              [first.pid, second.pid])
+
+    def test_descendants_only_with_children(self):
+        for flags, count in ((), 0), (("--children",), 2):
+            with self.subTest(flags):
+                parent = self.start(shell("{old}; {new}; exit 0",
+                                          old=[native(), "gate", "fault_write"],
+                                          new=[native(), "fault_read"]))
+                parent.await_gate()
+                watcher = self.start_watch([parent.pid], *flags)
+                self.assert_status(parent.finish(), 0)
+                self.assert_status(watcher.finish(), 0)
+                self.assertEqual(len(self.reports()), count)
+
+    def test_killed_native_descendant_gets_no_report(self):
+        self.assert_no_report(self.start_run(shell("{it}; exit 0", it=[native(), "die_now"])), 0)
+
+    def test_two_watchers_share_one_report(self):
+        target = self.start_target()
+        first = self.start_watch([target.pid])
+        second = self.start(first.command)
+        second.await_output(lambda: "ready" in second.stderr)
+        self.assert_status(target.finish(), SEGFAULTED)
+        self.assert_status(second.finish(), 0)
+        self.finish_watch(first, target, SEGFAULTED)
+        self.assertEqual(len(os.listdir(self.store / "crashes")), 1)
+
+    def test_stopping_the_watcher_leaves_the_target_running(self):
+        target = self.start([native(), "gate", "exit_with=7"])
+        watcher = self.start_watch([target.await_gate()])
+        watcher.send_signal(signal.SIGTERM)
+        self.assert_no_report(watcher, 0)
+        self.assert_status(target.finish(), 7)
