@@ -1,0 +1,50 @@
+#!/usr/bin/python3
+"""Measures jitscope, as root: the figures in the docs come from here.
+
+unwind    mcs is killed at random moments: how many of its threads come out whole?
+latency   the time from a fault to the stored report
+overhead  the run time of mcs, watched and unwatched
+"""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+
+import latency  # noqa: E402
+import overhead  # noqa: E402
+import unwind  # noqa: E402
+from support.targets import MONOS  # noqa: E402
+
+BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", choices=BENCHMARKS, help="run one benchmark")
+    parser.add_argument("--runs", type=int, help="runs for each figure (50, 10 and 10 by default)")
+    arguments = parser.parse_args()
+
+    print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, load {os.getloadavg()[0]:.1f}")
+    met_targets = True
+    for mono in MONOS:
+        if not mono.program.exists():
+            print(f"\nMono {mono.version}: skipped, since it is not at {mono.prefix}")
+            continue
+        for name, benchmark in BENCHMARKS.items():
+            if arguments.only not in (None, name):
+                continue
+            print(f"\nMono {mono.version}: {name}", flush=True)
+            with tempfile.TemporaryDirectory(prefix="jitscope-bench-") as folder:
+                met_targets &= benchmark.measure(mono, Path(folder),
+                                                 arguments.runs or benchmark.RUNS)
+    return 0 if met_targets else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

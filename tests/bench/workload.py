@@ -1,0 +1,76 @@
+"""What the benchmarks run: mcs on a large generated file, with or without jitscope."""
+
+import json
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from support.process import Process
+from support.targets import JITSCOPE, Mono, environment
+
+Command = list[str | Path]
+Json = dict[str, Any]
+
+CLASS_COUNT = 800
+CLASS_TEMPLATE = """
+class Shelf{n}<T> where T : IComparable<T> {{
+    readonly Dictionary<string, List<T>> items = new Dictionary<string, List<T>> ();
+
+    public IEnumerable<T> Above (T least) {{
+        foreach (var pair in items.Where (p => p.Key.Length > {n} % 7))
+            foreach (var item in pair.Value.OrderBy (v => v))
+                if (item.CompareTo (least) > 0)
+                    yield return item;
+    }}
+
+    public string Describe (int code) {{
+        try {{
+            switch (code) {{
+            case {n}: return $"shelf {{code}} holds {{items.Count}}";
+            default: return string.Join (",", items.Keys.Select (k => k + code));
+            }}
+        }} catch (InvalidOperationException e) when (code > 0) {{
+            return e.Message;
+        }}
+    }}
+}}
+"""
+
+
+def compiler_command(mono: Mono, folder: Path) -> Command:
+    """Writes a source file into the folder, and returns the command that compiles it."""
+    source = folder / "Shelves.cs"
+    source.write_text("using System; using System.Collections.Generic; using System.Linq;\n"
+                      + "".join(CLASS_TEMPLATE.format(n=n) for n in range(CLASS_COUNT)))
+    return [mono.program, mono.prefix / "lib/mono/4.5/mcs.exe", "-target:library", source]
+
+
+def start(command: Command, folder: Path) -> Process:
+    return Process(command, cwd=folder, env=environment())
+
+
+def new_store(folder: Path) -> Path:
+    return Path(tempfile.mkdtemp(dir=folder))
+
+
+def watched(command: Command, store: Path) -> Command:
+    return [JITSCOPE, "run", "--dir", store, "--", *command]
+
+
+def stored_report(store: Path) -> Json | None:
+    return next((json.loads(path.read_bytes()) for path in store.glob("crashes/*.json")), None)
+
+
+def run_time_s(command: Command, folder: Path) -> float:
+    began = time.monotonic()
+    with start(command, folder) as process:
+        if process.finish().status != 0:
+            raise RuntimeError(f"failed: {process}")
+        return time.monotonic() - began
+
+
+def spread(seconds: list[float]) -> str:
+    return (f"median {statistics.median(seconds) * 1000:.0f} ms "
+            f"({min(seconds) * 1000:.0f} to {max(seconds) * 1000:.0f}, {len(seconds)} runs)")
