@@ -1,0 +1,165 @@
+#!/bin/sh
+# Checks for, or installs, the Debian packages that a make target needs.
+#
+#   deps.sh check GROUP...     names what is missing and installs nothing
+#   deps.sh install GROUP...   installs what is missing; needs root only then
+#
+# GROUP is build, demo, test or lint. A package counts as present when what it provides is there,
+# however it was installed.
+set -eu
+
+PATH=$PATH:/usr/sbin:/sbin
+RUNTIMES=${JITSCOPE_RUNTIMES:-/opt/jitscope-runtimes}
+
+# Each line is a package, then the has_* function and the argument that look for it.
+needs_build() {
+	cat <<-EOF
+		gcc tool ${CC:-gcc}
+		make tool make
+		pkg-config tool pkg-config
+		clang tool ${CLANG:-clang}
+		llvm tool llvm-strip
+		bpftool tool ${BPFTOOL:-bpftool}
+		libc6-dev header stdio.h
+		libbpf-dev header bpf/libbpf.h
+		libelf-dev header libelf.h
+		libdw-dev header elfutils/libdw.h
+		libdebuginfod-dev header elfutils/debuginfod.h
+		libzydis-dev header Zydis/Zydis.h
+		libiberty-dev header libiberty/demangle.h
+		libjansson-dev header jansson.h
+		libsystemd-dev header systemd/sd-event.h
+		uthash-dev header uthash.h
+		libunistring-dev header unistr.h
+		libxxhash-dev header xxhash.h
+		zlib1g-dev header zlib.h
+	EOF
+}
+
+needs_demo() {
+	needs_build
+	cat <<-EOF
+		mono-runtime tool mono
+		mono-mcs tool mcs
+	EOF
+}
+
+needs_test() {
+	needs_demo
+	cat <<-EOF
+		libcmocka-dev header cmocka.h
+		libmonosgen-2.0-1 file /usr/lib/libmonosgen-2.0.so.1
+		g++ tool g++
+		gdb tool gdb
+		binutils tool objcopy
+		mount tool mount
+		util-linux tool unshare
+		libc6-dbg package libc6-dbg
+		python3-jsonschema python_module jsonschema
+	EOF
+}
+
+needs_lint() {
+	needs_build
+	cat <<-EOF
+		libcmocka-dev header cmocka.h
+		clang-format tool clang-format
+		clang-tidy tool clang-tidy
+		shellcheck tool shellcheck
+		pyflakes3 tool pyflakes3
+	EOF
+}
+
+has_tool() {
+	command -v "$1"
+}
+
+has_file() {
+	[ -e "$1" ]
+}
+
+has_header() {
+	[ -e "/usr/include/$1" ] || echo "#include <$1>" | "${CC:-gcc}" -E -x c -
+}
+
+has_python_module() {
+	/usr/bin/python3 -c "import $1"
+}
+
+# For a package with no file of a fixed name.
+has_package() {
+	[ "$(dpkg-query -W -f '${db:Status-Status}' "$1")" = installed ]
+}
+
+# Prints the missing packages of the groups on one line.
+missing_packages() {
+	for group; do
+		"needs_$group"
+	done | sort -u | while read -r package kind name _; do
+		"has_$kind" "$name" >/dev/null 2>&1 || echo "$package"
+	done | paste -s -d ' '
+}
+
+check_packages() {
+	missing=$(missing_packages "$@")
+	[ -n "$missing" ] || return 0
+	echo "Missing Debian packages: $missing" >&2
+	echo "Install them with 'sudo make deps', or: sudo apt-get install $missing" >&2
+	return 1
+}
+
+install_packages() {
+	missing=$(missing_packages "$@")
+	[ -n "$missing" ] || return 0
+	if [ "$(id -u)" -eq 0 ]; then
+		apt-get update
+		# shellcheck disable=SC2086 # one word for each package
+		DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $missing
+	fi
+	check_packages "$@"
+}
+
+# Debian has no Mono 6.12.
+install_mono_6_12() {
+	prefix=$RUNTIMES/mono-6.12
+	if [ -x "$prefix/bin/mono" ]; then
+		return 0
+	elif has_tool micromamba >/dev/null; then
+		micromamba create -y -p "$prefix" -c conda-forge mono=6.12
+	elif [ "${CI:-}" = true ]; then
+		echo "CI must test Mono 6.12, which comes through micromamba; put micromamba on PATH" >&2
+		return 1
+	else
+		echo "Skipping Mono 6.12 and its tests: it comes through micromamba, which is not on PATH"
+	fi
+}
+
+usage() {
+	echo "usage: $0 check|install build|demo|test|lint..." >&2
+	exit 2
+}
+
+[ $# -ge 2 ] || usage
+mode=$1
+shift
+for group; do
+	case $group in
+	build | demo | test | lint) ;;
+	*) usage ;;
+	esac
+done
+
+case $mode in
+check)
+	check_packages "$@"
+	;;
+install)
+	install_packages "$@"
+	case " $* " in
+	*" test "*) install_mono_6_12 ;;
+	esac
+	;;
+*)
+	usage
+	;;
+esac
