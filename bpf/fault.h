@@ -1,0 +1,103 @@
+/*
+ * Signals as evidence. Runtimes take SIGSEGV as routine, so a fault that has a handler decides
+ * nothing: it is kept, until a probe, the exit or a timeout says whether it was fatal.
+ */
+#pragma once
+
+#include "stack.h"
+
+#define FAULT_SIGNALS                                                                       \
+	(SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | \
+	 SIGNAL_BIT(SIGSEGV))
+#define CORE_SIGNALS                                                                     \
+	(FAULT_SIGNALS | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGXCPU) | \
+	 SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGSYS))
+
+/* A process may have ten suspects copied a second, and four in a burst. */
+#define SUSPECT_COST_NS 100000000ULL
+#define SUSPECT_BURST 4
+#define OVERFLOW_REACH (64 << 10)
+
+static __always_inline bool signal_is_in(int number, __u64 set)
+{
+	return number >= 1 && number <= 64 && (set & SIGNAL_BIT(number));
+}
+
+/* The kernel passes 0 and 1 in place of a siginfo, for "from a process" and "from the kernel". */
+static __always_inline void siginfo_read(const void *info, struct siginfo_start *ret)
+{
+	*ret = (struct siginfo_start){ .code = (__u64)info == 1 ? SI_KERNEL : 0 };
+	if ((__u64)info > 1)
+		bpf_probe_read_kernel(ret, sizeof(*ret), info);
+}
+
+/* Describes the signal being delivered. The registers are those in job->regs. */
+static __always_inline void signal_describe(struct job *job, struct process *process, int number,
+					    const void *info, struct signal_event *event)
+{
+	struct siginfo_start start;
+
+	siginfo_read(info, &start);
+	*event = (struct signal_event){ .time_ns = job->head.time_ns, .number = number };
+	event->code = start.code;
+	regs_convert(&job->regs, event->regs);
+	if (start.code > 0) {
+		event->address = start.address;
+		task_read_trap(job->task, event);
+	} else if (process->sent_signal == (__u32)number) {
+		event->code = process->sent_code;
+		event->sender = process->sender;
+	}
+}
+
+/*
+ * Whether a thread at `sp` is still in the handler of `fault`. The kernel blocks a signal while
+ * its handler runs, and a handler runs below the signal frame or on the alternate stack.
+ */
+static __always_inline bool fault_is_being_handled(const struct signal_event *fault,
+						   struct task_struct *task, __u64 sp)
+{
+	bool blocked = signal_is_in((int)fault->number, BPF_CORE_READ(task, blocked.sig[0]));
+
+	if (!fault->time_ns)
+		return false;
+	if (task_on_alternate_stack(task, sp))
+		return blocked || fault->unblocked;
+	return blocked && sp + RED_ZONE + SIGNAL_FRAME_MIN < fault->regs[DWARF_SP];
+}
+
+static __always_inline bool fault_is_near_sp(const struct signal_event *fault)
+{
+	return fault->number == SIGSEGV &&
+	       fault->address - fault->regs[DWARF_SP] + OVERFLOW_REACH < 2 * OVERFLOW_REACH;
+}
+
+static __noinline bool suspect_is_in_handler(struct suspect *suspect)
+{
+	__u64 sp = 0;
+
+	if (!suspect->task)
+		return false;
+	bpf_probe_read_kernel(&sp, sizeof(sp), &suspect->regs->sp);
+	return fault_is_being_handled(&suspect->fault, suspect->task, sp);
+}
+
+static __always_inline bool suspect_called_exit(struct suspect *suspect)
+{
+	__u64 syscall = 0;
+
+	if (!suspect_is_in_handler(suspect))
+		return false;
+	bpf_probe_read_kernel(&syscall, sizeof(syscall), &suspect->regs->orig_ax);
+	return syscall == SYSCALL_EXIT_GROUP;
+}
+
+static __always_inline bool suspect_take_credit(struct process *process, __u64 now_ns)
+{
+	__u64 due_ns = process->suspect_credit_ns > now_ns ? process->suspect_credit_ns : now_ns;
+
+	if (due_ns - now_ns >= SUSPECT_BURST * SUSPECT_COST_NS)
+		return false;
+	process->suspect_credit_ns = due_ns + SUSPECT_COST_NS;
+	return true;
+}

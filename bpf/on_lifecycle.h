@@ -1,0 +1,178 @@
+/* The programs that follow processes in scope through fork, exec, mmap and exit. */
+#pragma once
+
+#include "death.h"
+
+#define S_IFMT 0170000
+#define S_IFREG 0100000
+
+static const struct process blank_process;
+
+/* Puts the task's process in scope. Returns NULL if it is already, or if the table is full. */
+static __always_inline struct process *process_add(struct task_struct *task, __u32 flags)
+{
+	__u32 tgid = task->tgid;
+
+	if (bpf_map_update_elem(&processes, &tgid, &blank_process, BPF_NOEXIST))
+		return NULL;
+
+	struct process *process = process_of(task);
+	if (process) {
+		process->key = __sync_fetch_and_add(&last_process_key, 1) + 1;
+		process->flags = flags;
+	}
+	return process;
+}
+
+/* Announces a process, and what it has mapped unless that is just what its parent has. */
+static __always_inline void process_send(struct process *process, struct task_struct *task,
+					 __u32 event, __u64 parent_key)
+{
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct job *job = job_begin(process, task);
+
+	if (!job)
+		return;
+	job->process = (struct rec_process){ .parent_key = parent_key, .event = event };
+	job->process.start_ns = BPF_CORE_READ(leader, start_boottime);
+	job->process.flags = process->flags;
+	job->process.pid = task_tid(leader);
+	job->process.ns_pid = task_ns_tid(leader);
+	job->process.exec_count = process->exec_count;
+	job_send(job, &job->process.head, REC_PROCESS, sizeof(job->process), true);
+	if (event != PROCESS_FORKED) {
+		job->tier = TIER_THREADS;
+		mappings_send(job->number);
+		/* A mapping of nothing ends the list, and wakes the reader. */
+		job->mapping = (struct rec_mapping){};
+		mapping_send(job->number, 0, true);
+	}
+	job_end(job, process);
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(const __u64 *args)
+{
+	struct task_struct *parent_task = (void *)args[0], *task = (void *)args[1];
+	struct process *parent = process_of(parent_task);
+
+	if (!parent || task->tgid == parent_task->tgid || !(parent->flags & PROCESS_CHILDREN))
+		return 0;
+	/* What a crash handler forks, such as gdb or a watchdog, gets no report. */
+	if (parent->verdict_ns ||
+	    (parent->suspect.task == parent_task && suspect_is_in_handler(&parent->suspect)))
+		return 0;
+
+	struct process *process = process_add(task, PROCESS_CHILDREN);
+	if (process)
+		process_send(process, task, PROCESS_FORKED, parent->key);
+	else
+		__sync_fetch_and_add(&unwatched_processes, 1);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(const __u64 *args)
+{
+	struct task_struct *task = (void *)args[0];
+	struct process *process = process_of(task);
+
+	if (!process)
+		return 0;
+	bpf_task_storage_delete(&threads, task);
+	process->verdict_ns = 0;
+	process->suspect.task = NULL;
+	process->exec_count++;
+	process_send(process, task, PROCESS_EXECUTED, 0);
+	return 0;
+}
+
+static __always_inline struct file *task_regular_file(struct task_struct *task, int fd)
+{
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	struct file *file = NULL;
+
+	if (fd < 0 || (__u32)fd >= BPF_CORE_READ(table, max_fds))
+		return NULL;
+	bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+	return (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) == S_IFREG ? file : NULL;
+}
+
+/*
+ * The kernel looks for room for a mapping: the one tracepoint that every library and assembly
+ * passes as it is loaded, and that costs other system calls nothing.
+ */
+SEC("tp_btf/vm_unmapped_area")
+int on_mmap(void *context __attribute__((unused)))
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct process *process = process_of(task);
+	struct job *job = process ? job_begin(process, task) : NULL;
+
+	if (!job)
+		return 0;
+	job_read_regs(job, task);
+
+	struct file *file = task_regular_file(task, regs_private_mmap_fd(&job->regs));
+	if (file) {
+		struct mapped_file key = { process->key, process->exec_count, {} };
+		__u8 seen = true;
+
+		file_read_id(file, &key.file);
+		if (!bpf_map_update_elem(&mapped_files, &key, &seen, BPF_NOEXIST)) {
+			job->tier = TIER_ROUTINE;
+			job->mapping = (struct rec_mapping){};
+			job->path.last_file = NULL;
+			mapping_send(job->number, (__u64)file, true);
+		}
+	}
+	job_end(job, process);
+	return 0;
+}
+
+static __always_inline __u32 task_wait_status(struct task_struct *task)
+{
+	if (BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT)
+		return BPF_CORE_READ(task, signal, group_exit_code);
+	return BPF_CORE_READ(task, group_leader, exit_code);
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_exit(const __u64 *args)
+{
+	struct task_struct *task = (void *)args[0];
+	struct process *process = process_of(task);
+	__u32 tgid = task->tgid;
+
+	if (!process)
+		return 0;
+
+	struct job *job = job_begin(process, task);
+	bool last = !BPF_CORE_READ(task, signal, live.counter);
+
+	if (job) {
+		/* The memory may be gone by now: the report rests on the copy of the suspect. */
+		if (suspect_called_exit(&process->suspect) &&
+		    death_claim_for_suspect(job, process, DEATH_HANDLER_EXIT))
+			death_send_record(job, process);
+		job->head.lane = LANE_LIVE;
+
+		struct process_control *control = process_control(process);
+		bool unbound = control && control->bound_tid == job->head.tid;
+		if (unbound && !process->verdict_ns)
+			process->unbound_tid = job->head.tid;
+		if (unbound || thread_is_wanted(process, task))
+			job_send(job, &job->out, REC_THREAD_EXIT, sizeof(job->out), true);
+
+		job->exit.wait_status = task_wait_status(task);
+		job->exit.lost_records = process->lost_records + job->lost_records;
+		if (last)
+			job_send(job, &job->exit.head, REC_EXIT, sizeof(job->exit), true);
+		job_end(job, process);
+	}
+	if (process->suspect.task == task)
+		process->suspect.task = NULL;
+	if (last)
+		bpf_map_delete_elem(&processes, &tgid);
+	return 0;
+}

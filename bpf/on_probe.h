@@ -1,0 +1,75 @@
+/* The one uprobe program. The site that its cookie names says what to copy and what it means. */
+#pragma once
+
+#include "death.h"
+
+/* A fatal path is entered within microseconds of its fault; an older one is not its cause. */
+#define FAULT_FRESH_NS 5000000000ULL
+
+static __always_inline const struct signal_event *probe_fault(struct job *job,
+							      struct task_struct *task)
+{
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+
+	if (!thread || !thread->fault.time_ns ||
+	    job->head.time_ns - thread->fault.time_ns > FAULT_FRESH_NS)
+		return NULL;
+	return &thread->fault;
+}
+
+static __always_inline void probe_send(struct job *job, struct probe_site *site, bool wake)
+{
+	__u64 args[PROBE_ARGS], arg = site->arg;
+
+	regs_call_args(&job->regs, args);
+	job->recipe.book = site->file;
+	job->recipe.base = job->regs.ip - site->address;
+	recipe_run(job->number, site->entry, arg == 0 ? args[0] : arg == 1 ? args[1] : args[2],
+		   RECIPE_STEPS_AT_PROBE);
+
+	job->probe = (struct rec_probe){ .base = job->recipe.base, .purpose = site->purpose };
+	__builtin_memcpy(job->probe.args, args, sizeof(args));
+	job_send(job, &job->probe.head, REC_PROBE, sizeof(job->probe), wake);
+}
+
+SEC("uprobe")
+int on_probe(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct process *process = process_of(task);
+	__u64 cookie = bpf_get_attach_cookie(context);
+	struct probe_site *site = bpf_map_lookup_elem(&sites, &cookie);
+
+	if (!process || !site)
+		return 0;
+
+	struct job *job = job_begin(process, task);
+	if (!job)
+		return 0;
+	job_read_regs(job, task);
+
+	if (site->verdict == SITE_ROUTINE) {
+		job->tier = TIER_ROUTINE;
+		probe_send(job, site, !process_code_is_known(process));
+		job_end(job, process);
+		return 0;
+	}
+
+	const struct signal_event *fault =
+		site->verdict == SITE_FATAL_OF_FAULT ? probe_fault(job, task) : NULL;
+	bool decided = death_claim(job, process, DEATH_PROBE, job->head.tid);
+
+	if (thread_is_wanted(process, task)) {
+		thread_capture_own(job, LANE_SELF, decided ? TIER_CRASH : TIER_STACKS, fault);
+		thread_mark_captured(process, task);
+	}
+	if (decided) {
+		if (fault)
+			job->death.signal = *fault;
+		job->head.lane = LANE_LIVE;
+		probe_send(job, site, false);
+		death_send(job, process);
+	}
+	job_end(job, process);
+	return 0;
+}

@@ -1,0 +1,110 @@
+/*
+ * The programs that user space runs on a living process. Neither stops a thread. The iterator
+ * copies the threads that are off the CPU, and checks afterwards that they stayed so. A thread that
+ * runs copies itself, in the interrupt of a timer that user space sets on it.
+ */
+#pragma once
+
+#include "on_lifecycle.h"
+
+static __always_inline __u64 task_switch_count(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
+}
+
+/* Returns false if the thread ran meanwhile. */
+static __always_inline bool thread_capture_remote(struct job *job, struct task_struct *task)
+{
+	struct stack_loop loop = { .job = job, .task = task };
+	__u64 switches = task_switch_count(task);
+
+	if (task_is_on_cpu(task))
+		return false;
+	job->head.lane = LANE_SWEEP;
+	job->tier = TIER_STACKS;
+	job_read_regs(job, task);
+	thread_describe(job->number);
+	stack_send(&loop, true);
+	if (task_is_on_cpu(task) || task_switch_count(task) != switches)
+		job->thread.flags |= THREAD_TORN;
+	thread_send(job);
+	return !(job->thread.flags & THREAD_TORN);
+}
+
+static __always_inline bool suspect_is_hung(struct job *job, struct suspect *suspect)
+{
+	return suspect->tid == job->head.tid && suspect_is_in_handler(suspect) &&
+	       job->head.time_ns - suspect->fault.time_ns >= HANDLER_HUNG_NS;
+}
+
+/* Puts the process in scope through its first living thread, and prints its key. */
+static __always_inline void sweep_enrol(struct bpf_iter__task *context, struct task_struct *task,
+					struct sweep_request *request)
+{
+	struct process *process = process_add(task, request->flags);
+
+	if (process)
+		process_send(process, task, PROCESS_ENROLLED, 0);
+	else
+		process = process_of(task);
+	if (process)
+		bpf_seq_write(context->meta->seq, &process->key, sizeof(process->key));
+	request->mode = SWEEP_DONE;
+}
+
+SEC("iter.s/task")
+int on_sweep(struct bpf_iter__task *context)
+{
+	struct task_struct *own_task = bpf_get_current_task_btf();
+	struct task_struct *task = context->task;
+	__u32 own_tid = task_ns_tid(own_task);
+	struct sweep_request *request = bpf_map_lookup_elem(&requests, &own_tid);
+
+	if (!request || request->mode == SWEEP_DONE || !task || !task->mm || (task->flags & PF_EXITING))
+		return 0;
+
+	if (request->mode == SWEEP_ENROL) {
+		pid_namespace_learn(own_task);
+		sweep_enrol(context, task, request);
+		return 0;
+	}
+
+	struct process *process = process_of(task);
+	struct job *job = process ? job_begin(process, task) : NULL;
+	if (!job)
+		return 0;
+
+	if (request->mode == SWEEP_CHECK_HANDLER) {
+		if (suspect_is_hung(job, &process->suspect) &&
+		    death_claim_for_suspect(job, process, DEATH_HANDLER_HUNG)) {
+			death_send_mappings(job);
+			death_send_record(job, process);
+		}
+	} else if (thread_is_wanted(process, task)) {
+		if (thread_capture_remote(job, task))
+			thread_mark_captured(process, task);
+		else
+			bpf_seq_write(context->meta->seq, &job->head.tid, sizeof(job->head.tid));
+	}
+	job_end(job, process);
+	return 0;
+}
+
+SEC("perf_event")
+int on_sample(void *context __attribute__((unused)))
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct process *process = process_of(task);
+
+	if (!process || !thread_is_wanted(process, task) || (task->flags & PF_EXITING))
+		return 0;
+
+	struct job *job = job_begin(process, task);
+	if (!job)
+		return 0;
+	job_read_regs(job, task);
+	thread_capture_own(job, LANE_SAMPLE, TIER_STACKS, NULL);
+	thread_mark_captured(process, task);
+	job_end(job, process);
+	return 0;
+}

@@ -1,0 +1,131 @@
+/* The maps: which processes are in scope, what is known of them, and what user space asks for. */
+#pragma once
+
+#include "compat.h"
+
+#define PROCESSES_MAX 8192
+
+/* The handled fault of a process that has no probe on a fatal path to judge it. */
+struct suspect {
+	struct task_struct *task; /* NULL once that thread has ended */
+	struct pt_regs *regs;	  /* where the kernel keeps its user registers */
+	__u32 tid;
+	__u32 unused;
+	struct signal_event fault;
+};
+
+struct process {
+	__u64 key;
+	__u64 verdict_ns; /* not 0 once it is known to die */
+	__u64 suspect_credit_ns;
+	__u32 flags; /* enum process_flag */
+	__u32 exec_count;
+	__u32 lost_records;
+	__u32 unbound_tid; /* the last thread that ended while uprobes hung on it */
+	__u32 sent_signal; /* the last deadly signal sent to it, and by whom */
+	__s32 sent_code;
+	struct signal_sender sender;
+	struct suspect suspect;
+};
+
+struct thread {
+	__u64 captured_ns; /* the verdict that it has been copied for */
+	struct signal_event fault;
+};
+
+struct mapped_file {
+	__u64 process_key;
+	__u64 exec_count;
+	struct file_id file;
+};
+
+#define DEFINE_HASH(name, map_type, key_type, value_type, capacity, flags) \
+	struct {                                                           \
+		__uint(type, map_type);                                    \
+		__uint(max_entries, capacity);                             \
+		__uint(map_flags, flags);                                  \
+		__type(key, key_type);                                     \
+		__type(value, value_type);                                 \
+	} name SEC(".maps")
+
+/* By the kernel's own tgid, which is the cheapest test of scope. */
+DEFINE_HASH(processes, BPF_MAP_TYPE_HASH, __u32, struct process, PROCESSES_MAX, 0);
+DEFINE_HASH(controls, BPF_MAP_TYPE_HASH, __u64, struct process_control, PROCESSES_MAX, 0);
+DEFINE_HASH(threads, BPF_MAP_TYPE_TASK_STORAGE, int, struct thread, 0, BPF_F_NO_PREALLOC);
+DEFINE_HASH(mapped_files, BPF_MAP_TYPE_LRU_HASH, struct mapped_file, __u8, 8192, 0);
+DEFINE_HASH(books, BPF_MAP_TYPE_HASH, struct file_id, struct recipe_book, 128, 0);
+DEFINE_HASH(sites, BPF_MAP_TYPE_HASH, __u64, struct probe_site, 1024, 0);
+DEFINE_HASH(requests, BPF_MAP_TYPE_HASH, __u32, struct sweep_request, 256, 0);
+
+__u64 last_process_key;
+__u64 unwatched_processes; /* forks that found the table full */
+
+/* jitscope's own pid namespace, learnt when it enrols its first process. */
+__u64 own_pid_namespace;
+__u32 own_pid_level;
+
+static __always_inline struct process *process_of(struct task_struct *task)
+{
+	__u32 tgid = task->tgid;
+
+	return bpf_map_lookup_elem(&processes, &tgid);
+}
+
+/* Returns NULL unless uprobes are in place for the program that the process now runs. */
+static __always_inline struct process_control *process_control(struct process *process)
+{
+	struct process_control *control = bpf_map_lookup_elem(&controls, &process->key);
+
+	if (!control || control->exec_count != process->exec_count ||
+	    control->bound_tid == process->unbound_tid)
+		return NULL;
+	return control;
+}
+
+static __always_inline bool process_code_is_known(struct process *process)
+{
+	struct process_control *control = process_control(process);
+
+	return control && control->code_is_known && control->lost_records == process->lost_records;
+}
+
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline struct upid *pid_number(struct pid *pid, __u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       (__u64)level * bpf_core_type_size(struct upid);
+}
+
+/* The id in the task's own pid namespace. */
+static __always_inline __u32 task_ns_tid(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *number = pid_number(pid, BPF_CORE_READ(pid, level));
+
+	return BPF_CORE_READ(number, nr);
+}
+
+/* The id as jitscope sees it, or 0 for a task outside its pid namespace. */
+static __noinline __u32 task_tid(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *number = pid_number(pid, own_pid_level);
+
+	if (BPF_CORE_READ(pid, level) < own_pid_level ||
+	    (__u64)BPF_CORE_READ(number, ns) != own_pid_namespace)
+		return 0;
+	return BPF_CORE_READ(number, nr);
+}
+
+static __always_inline void pid_namespace_learn(struct task_struct *own_task)
+{
+	struct pid *pid = BPF_CORE_READ(own_task, thread_pid);
+
+	own_pid_level = BPF_CORE_READ(pid, level);
+	struct upid *number = pid_number(pid, own_pid_level);
+	own_pid_namespace = (__u64)BPF_CORE_READ(number, ns);
+}

@@ -1,0 +1,11 @@
+/* Where to look for debug files, besides /usr/lib/debug and the folder of the module itself. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct debug_search {
+	const char *const *dirs;
+	size_t dir_count;
+	bool debuginfod; /* ask the servers in DEBUGINFOD_URLS */
+};
