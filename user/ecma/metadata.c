@@ -366,6 +366,24 @@ uint32_t metadata_enclosing_type(const struct metadata *metadata, uint32_t type)
 	return token_make(TABLE_TYPE_DEF, raw_cell(metadata, entry, NESTED_CLASS_ENCLOSING));
 }
 
+static bool is_system_type(const struct metadata *metadata, uint32_t type, const char *wanted)
+{
+	const char *space = metadata_cell_string(metadata, type, TYPE_DEF_NAMESPACE);
+	const char *name = metadata_cell_string(metadata, type, TYPE_DEF_NAME);
+
+	return space && name && !strcmp(space, "System") && !strcmp(name, wanted);
+}
+
+bool metadata_is_value_type(const struct metadata *metadata, uint32_t type)
+{
+	uint32_t base = metadata_cell(metadata, type, TYPE_DEF_EXTENDS);
+
+	if (token_table(base) == TABLE_TYPE_SPEC || is_system_type(metadata, type, "Enum"))
+		return false;
+	return is_system_type(metadata, base, "ValueType") ||
+	       is_system_type(metadata, base, "Enum");
+}
+
 const char *metadata_generic_param_name(const struct metadata *metadata, uint32_t owner,
 					uint32_t number)
 {

@@ -69,6 +69,7 @@ enum {
 	TYPE_REF_NAMESPACE = 2,
 	TYPE_DEF_NAME = 1,
 	TYPE_DEF_NAMESPACE = 2,
+	TYPE_DEF_EXTENDS = 3,
 	TYPE_DEF_METHOD_LIST = 5,
 	METHOD_PTR_METHOD = 0,
 	METHOD_DEF_NAME = 3,
@@ -148,6 +149,9 @@ uint32_t metadata_method_owner(const struct metadata *metadata, uint32_t method)
 
 /* The TypeDef or TypeRef that another is nested in, or 0. */
 uint32_t metadata_enclosing_type(const struct metadata *metadata, uint32_t type);
+
+/* Whether a TypeDef is a struct or an enum. */
+bool metadata_is_value_type(const struct metadata *metadata, uint32_t type);
 
 /* The name of a TypeDef's or MethodDef's generic parameter, or NULL. */
 const char *metadata_generic_param_name(const struct metadata *metadata, uint32_t owner,

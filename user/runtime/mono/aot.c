@@ -233,7 +233,7 @@ static struct aot_method identify(const struct aot_decoder *decoder, uint32_t in
 		ref = aot_file_at(file, file->info.blob + extra->ref_offset);
 		return aot_read_method(decoder, &ref);
 	}
-	return aot_method_of_definition(decoder, aot_file_dependency(file, 0),
+	return aot_method_of_definition(decoder, aot_file_dependency(file, file->own),
 					token_make(TABLE_METHOD_DEF, index + 1), NULL,
 					(struct type_list){ 0 });
 }
@@ -309,7 +309,7 @@ int aot_image_find(struct aot_image *image, uint64_t elf_address, struct mono_co
 	err = aot_stub_find(&image->file, elf_address, code);
 	if (err)
 		return err;
-	set_assembly(code, aot_file_dependency(&image->file, 0));
+	set_assembly(code, aot_file_dependency(&image->file, image->file.own));
 	*ret = take_ptr(code);
 	return 0;
 }

@@ -97,7 +97,7 @@ static int read_dependencies(struct aot_file *file)
 	struct cursor table = aot_file_at(file, file->info.image_table);
 	uint32_t count = cursor_u32(&table);
 
-	if (!count || count > DEPENDENCIES_MAX)
+	if (table.failed || count > DEPENDENCIES_MAX)
 		return -EBADMSG;
 	while (count--) {
 		struct aot_dependency dependency = { 0 };
@@ -112,6 +112,22 @@ static int read_dependencies(struct aot_file *file)
 			return -EBADMSG;
 		vec_push(&file->dependencies, dependency);
 	}
+	return 0;
+}
+
+/* The list is in order of first use, so the image's own assembly may be anywhere, or absent. */
+static int find_own_assembly(struct aot_file *file)
+{
+	struct cursor name = aot_file_at(file, file->info.assembly_name);
+	struct cursor mvid = aot_file_at(file, file->info.assembly_guid);
+	struct aot_dependency own = { .name = cursor_string(&name), .mvid = cursor_string(&mvid) };
+
+	if (!own.name || !own.mvid)
+		return -EBADMSG;
+	for (file->own = 0; file->own < file->dependencies.count; file->own++)
+		if (!strcmp(file->dependencies.items[file->own].mvid, own.mvid))
+			return 0;
+	vec_push(&file->dependencies, own);
 	return 0;
 }
 
@@ -136,7 +152,7 @@ int aot_file_init(struct aot_file *file, Elf *elf, const uint8_t *data, size_t s
 	if (file->info.flags & (FLAG_LLVM | FLAG_SEPARATE_DATA))
 		return -EOPNOTSUPP;
 	relocate_info(&file->info, elf, address);
-	return read_dependencies(file);
+	return read_dependencies(file) ?: find_own_assembly(file);
 }
 
 void aot_file_deinit(struct aot_file *file)

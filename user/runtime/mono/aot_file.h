@@ -24,9 +24,12 @@ struct aot_file_info {
 	uint64_t extra_method_info_offsets;
 	uint64_t unused_hash_and_got_info[3];
 	uint64_t image_table;
-	uint64_t unused_versions[4];
+	uint64_t unused_weak_fields_and_end[2];
+	uint64_t assembly_guid;
+	uint64_t unused_runtime_version;
 	uint64_t trampolines[AOT_TRAMPOLINE_BLOCKS];
-	uint64_t unused_globals_and_name[2];
+	uint64_t unused_globals;
+	uint64_t assembly_name;
 	uint64_t plt;
 	uint64_t plt_end;
 	uint64_t unwind_info;
@@ -45,7 +48,7 @@ struct aot_file_info {
 _Static_assert(offsetof(struct aot_file_info, method_count) == 324, "Mono's layout");
 _Static_assert(offsetof(struct aot_file_info, trampoline_sizes) == 488, "Mono's layout");
 
-/* An assembly that the image was compiled against. The first is the image's own. */
+/* An assembly that the image was compiled against. */
 struct aot_dependency {
 	const char *name;
 	const char *mvid;
@@ -69,6 +72,7 @@ struct aot_file {
 	VEC(struct aot_segment) segments;
 	VEC(struct aot_export) exports;
 	VEC(struct aot_dependency) dependencies;
+	uint32_t own; /* the index of the image's own assembly */
 	aot_assembly_resolver *resolve;
 	void *context;
 };

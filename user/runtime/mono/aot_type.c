@@ -6,7 +6,7 @@
 #include "runtime/mono/aot_ref.h"
 
 enum class_form {
-	CLASS_OWN_TYPE_DEF = 1,
+	CLASS_TYPE_DEF_IN_FIRST = 1,
 	CLASS_TYPE_DEF,
 	CLASS_TYPE_SPEC,
 	CLASS_INSTANCE,
@@ -17,6 +17,8 @@ enum class_form {
 };
 
 #define MODIFIERS_MAX 64
+/* A search by name is charged to the pool, which so caps how many one reference can cause. */
+#define SEARCH_COST_BYTES (32U << 10)
 
 static const struct type *read_type(const struct aot_decoder *decoder, struct cursor *ref);
 
@@ -96,7 +98,7 @@ static const struct type *read_parameter(const struct aot_decoder *decoder, stru
 static const struct type *read_class_form(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	switch (aot_value(ref)) {
-	case CLASS_OWN_TYPE_DEF:
+	case CLASS_TYPE_DEF_IN_FIRST:
 		return type_of_token(decoder, 0, token_make(TABLE_TYPE_DEF, aot_value(ref)));
 	case CLASS_TYPE_DEF: {
 		uint32_t token = token_make(TABLE_TYPE_DEF, aot_value(ref));
@@ -104,7 +106,7 @@ static const struct type *read_class_form(const struct aot_decoder *decoder, str
 		return type_of_token(decoder, aot_value(ref), token);
 	}
 	case CLASS_TYPE_SPEC:
-		return type_of_token(decoder, 0, aot_value(ref));
+		return type_of_token(decoder, decoder->file->own, aot_value(ref));
 	case CLASS_INSTANCE: {
 		const struct type *generic = aot_read_class(decoder, ref);
 		struct type_list arguments = aot_read_arguments_at(decoder, aot_value(ref));
@@ -290,6 +292,9 @@ struct aot_dependency *aot_class_definition(const struct aot_decoder *decoder,
 
 	bool is_definition = token_table(type->token) == TABLE_TYPE_DEF;
 	const char *scope = resolve_type_scope(type->assembly, type->token);
+
+	if (scope)
+		decoder->pool->bytes += SEARCH_COST_BYTES;
 
 	for (size_t i = 0; i < decoder->file->dependencies.count; i++) {
 		struct aot_dependency *dependency = aot_file_dependency(decoder->file, i);

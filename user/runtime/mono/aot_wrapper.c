@@ -57,6 +57,18 @@ static struct type_list prepend(const struct aot_decoder *decoder, const struct 
 	return list;
 }
 
+/* Whether `this` is a reference to a value type. */
+static bool takes_value_by_reference(const struct aot_method *method)
+{
+	if (!(method->signature.flags & SIGNATURE_HAS_THIS) || !method->home ||
+	    !method->home->assembly)
+		return false;
+
+	const struct metadata *metadata = assembly_metadata(method->home->assembly);
+
+	return metadata_is_value_type(metadata, metadata_method_owner(metadata, method->token));
+}
+
 /* A wrapper on System.Object with simple parameters. Its result is no part of its name. */
 static struct aot_method helper(const struct aot_decoder *decoder, const char *name,
 				const uint8_t *parameters)
@@ -120,7 +132,8 @@ static struct aot_method read_delegate(const struct aot_decoder *decoder, struct
 		if (is_invoke && aot_value(ref) != SUBTYPE_NONE)
 			return unknown_method;
 		declared = method.signature = aot_read_signature(decoder, ref);
-		move_to_module(decoder, aot_file_dependency(decoder->file, 0), &method);
+		move_to_module(decoder, aot_file_dependency(decoder->file, decoder->file->own),
+			       &method);
 	}
 	if (is_invoke)
 		declared.flags &= ~SIGNATURE_HAS_THIS;
@@ -147,20 +160,27 @@ static struct aot_method read_runtime_invoke(const struct aot_decoder *decoder, 
 		return helper(decoder, "runtime_invoke_dynamic",
 			      PARAMETERS(ELEMENT_I, ELEMENT_I, ELEMENT_I, ELEMENT_I));
 	if (subtype == SUBTYPE_INVOKE_NORMAL) {
+		/*
+		 * Mono runs this code for every callee with the signature. Only if the callee
+		 * belongs to a value type would it print the first parameter as intptr&.
+		 */
 		struct signature callee = aot_read_signature(decoder, ref);
 
 		return runtime_invoke(decoder, "runtime_invoke", &callee,
-				      aot_file_dependency(decoder->file, 0));
+				      aot_file_dependency(decoder->file, decoder->file->own));
 	}
 	if (subtype != SUBTYPE_INVOKE_DIRECT && subtype != SUBTYPE_INVOKE_VIRTUAL)
 		return unknown_method;
 
 	struct aot_method callee = aot_read_method(decoder, ref);
+	const char *prefix = subtype == SUBTYPE_INVOKE_DIRECT ? "runtime_invoke_direct"
+							      : "runtime_invoke_virtual";
+	struct aot_method method = runtime_invoke(decoder, prefix, &callee.signature, callee.home);
 
-	return runtime_invoke(decoder,
-			      subtype == SUBTYPE_INVOKE_DIRECT ? "runtime_invoke_direct"
-							       : "runtime_invoke_virtual",
-			      &callee.signature, callee.home);
+	if (takes_value_by_reference(&callee))
+		method.signature.parameters.items[0] = type_new(
+			decoder->pool, ELEMENT_BYREF, .inner = type_new(decoder->pool, ELEMENT_I));
+	return method;
 }
 
 static struct aot_method read_native_to_managed(const struct aot_decoder *decoder,
@@ -183,15 +203,20 @@ static struct aot_method read_managed_to_native(const struct aot_decoder *decode
 		return unknown_method;
 
 	struct aot_method method = aot_read_method(decoder, ref);
-	const struct type *self = method.owner;
+	const struct type *self = NULL;
 
+	/* The wrapper is static and not generic, and takes `this` as its first parameter. */
+	method.arguments.count = 0;
 	if (subtype == SUBTYPE_NATIVE_FUNCTION) {
 		method.name = "wrapper_aot_native";
 		self = type_new(decoder->pool, ELEMENT_OBJECT);
-	} else {
-		return method;
+	} else if (takes_value_by_reference(&method)) {
+		self = type_new(decoder->pool, ELEMENT_BYREF, .inner = method.owner);
+	} else if (method.signature.flags & SIGNATURE_HAS_THIS) {
+		self = method.owner;
 	}
-	method.signature.parameters = prepend(decoder, self, method.signature.parameters);
+	if (self)
+		method.signature.parameters = prepend(decoder, self, method.signature.parameters);
 	return method;
 }
 
