@@ -12,6 +12,7 @@
 #include "base/cursor.h"
 #include "base/strbuf.h"
 #include "base/vec.h"
+#include "ecma/metadata.h"
 #include "fixture.h"
 #include "fuzz.h"
 #include "runtime/mono/aot_file.h"
@@ -198,6 +199,23 @@ static void assert_symbol_spells(const char *symbol, const char *name)
 		fail_msg("%s is not the symbol for %s", symbol, name);
 }
 
+/* An instance of another assembly's generic method has that assembly's token, not the caller's. */
+static void assert_token_names(const struct subject *subject, const struct mono_code *code)
+{
+	const struct metadata *metadata = NULL;
+
+	for (size_t i = 0; i < subject->assemblies.count; i++)
+		if (!strcmp(assembly_mvid(subject->assemblies.items[i].assembly), code->mvid))
+			metadata = assembly_metadata(subject->assemblies.items[i].assembly);
+	assert_non_null(metadata);
+
+	uint32_t owner = metadata_method_owner(metadata, code->token);
+
+	assert_non_null(strstr(code->name, metadata_cell_string(metadata, owner, TYPE_DEF_NAME)));
+	assert_non_null(
+		strstr(code->name, metadata_cell_string(metadata, code->token, METHOD_DEF_NAME)));
+}
+
 /* Mono cannot describe most wrappers by address, but their symbols hold their names. */
 static void wrappers_and_plt_match_symbols(void **state)
 {
@@ -233,6 +251,8 @@ static void wrappers_and_plt_match_symbols(void **state)
 					 !strncmp(symbol, "wrapper_", 8));
 			assert_int_equal(code->kind == MONO_CODE_WRAPPER, !code->token);
 		}
+		if (code->kind == MONO_CODE_METHOD)
+			assert_token_names(&subject, code);
 		assert_symbol_spells(symbol, name);
 		counts[code->kind]++;
 	}

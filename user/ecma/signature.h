@@ -55,12 +55,12 @@ struct type_list {
 
 struct type {
 	enum element_type element;
+	uint32_t number; /* an array's rank, or a generic parameter's position */
 	/* What a pointer, reference or array holds, a modifier modifies or an instance is of. */
 	const struct type *inner;
 	/* A modifier's own type; for a generic parameter, what a runtime has narrowed it to. */
 	const struct type *qualifier;
 	struct type_list arguments;
-	uint32_t number; /* an array's rank, or a generic parameter's position */
 	/* A class's TypeDef or TypeRef; or a generic parameter's owner, if that is known. */
 	const struct assembly *assembly;
 	uint32_t token;
