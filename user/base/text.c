@@ -65,6 +65,17 @@ char *text_from_utf16(const uint16_t *units, size_t count)
 	return out;
 }
 
+void text_trim_end(char *text)
+{
+	for (size_t length = strlen(text); length && strchr(" \t\r\n", text[length - 1]);)
+		text[--length] = '\0';
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 const char *text_basename(const char *path)
 {
 	const char *slash = strrchr(path, '/');

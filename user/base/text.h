@@ -1,6 +1,7 @@
 /* Turns a target's bytes into text that is safe to store and to show. Results are malloc'ed. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,6 +16,11 @@ char *text_from_utf16(const uint16_t *units, size_t count);
  * line-separator characters are written as \x1b or \u202e.
  */
 char *text_for_terminal(const char *bytes);
+
+/* Removes trailing newlines and blanks, in place. */
+void text_trim_end(char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
 
 /* The part of `path` after its last slash; points into `path`. */
 const char *text_basename(const char *path);

@@ -34,3 +34,17 @@
 		(vec)->items = NULL;                \
 		(vec)->count = (vec)->capacity = 0; \
 	} while (0)
+
+/* In a vector sorted by `member`, the last item whose member is at most `key`; or NULL. */
+#define vec_floor(vec, member, key)                                \
+	({                                                         \
+		size_t low_ = 0, high_ = (vec)->count;             \
+		while (low_ < high_) {                             \
+			size_t middle_ = low_ + (high_ - low_) / 2; \
+			if ((vec)->items[middle_].member <= (key)) \
+				low_ = middle_ + 1;                \
+			else                                       \
+				high_ = middle_;                   \
+		}                                                  \
+		low_ ? &(vec)->items[low_ - 1] : NULL;             \
+	})

@@ -9,3 +9,6 @@ struct debug_search {
 	size_t dir_count;
 	bool debuginfod; /* ask the servers in DEBUGINFOD_URLS */
 };
+
+/* Logs why the search could not work, before anything depends on it. */
+int debug_search_check(const struct debug_search *search);

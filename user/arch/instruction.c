@@ -1,0 +1,116 @@
+#include "arch/instruction.h"
+
+#include <Zydis/Zydis.h>
+#include <string.h>
+
+static void classify_transfer(const ZydisDecodedInstruction *decoded,
+			      const ZydisDecodedOperand *operand, struct instruction *insn)
+{
+	bool call = decoded->mnemonic == ZYDIS_MNEMONIC_CALL;
+
+	if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+		insn->form = call ? INSN_CALL : INSN_JUMP;
+		insn->target = insn->address + insn->length + operand->imm.value.s;
+	} else if (call) {
+		insn->form = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? INSN_CALL_REGISTER :
+									    INSN_CALL_MEMORY;
+	}
+}
+
+static void classify_move(const ZydisDecodedInstruction *decoded,
+			  const ZydisDecodedOperand *operands, struct instruction *insn)
+{
+	bool store = operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
+	const ZydisDecodedOperand *memory = &operands[store ? 0 : 1];
+
+	if (memory->type != ZYDIS_OPERAND_TYPE_MEMORY || memory->mem.index != ZYDIS_REGISTER_NONE ||
+	    memory->mem.base == ZYDIS_REGISTER_NONE)
+		return;
+
+	insn->width = memory->size / 8;
+	insn->target = memory->mem.disp.value;
+	if (memory->mem.base != ZYDIS_REGISTER_RIP) {
+		insn->form = store ? INSN_OTHER : INSN_ACCESS_FIELD;
+		return;
+	}
+	insn->target += insn->address + insn->length;
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_LEA)
+		insn->form = INSN_ADDRESS_GLOBAL;
+	else
+		insn->form = store ? INSN_STORE_GLOBAL : INSN_LOAD_GLOBAL;
+}
+
+bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction decoded;
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, &decoded, operands)))
+		return false;
+
+	*ret = (struct instruction){ .address = address, .length = decoded.length };
+	switch (decoded.mnemonic) {
+	case ZYDIS_MNEMONIC_ENDBR64:
+		ret->form = INSN_LANDING;
+		break;
+	case ZYDIS_MNEMONIC_CALL:
+	case ZYDIS_MNEMONIC_JMP:
+		classify_transfer(&decoded, &operands[0], ret);
+		break;
+	case ZYDIS_MNEMONIC_LEA:
+	case ZYDIS_MNEMONIC_MOV:
+	case ZYDIS_MNEMONIC_MOVZX:
+	case ZYDIS_MNEMONIC_MOVSXD:
+		classify_move(&decoded, operands, ret);
+		break;
+	default:
+		break;
+	}
+	return true;
+}
+
+bool instruction_find_call_before(const uint8_t *code, size_t size, uint64_t end,
+				  struct instruction *ret)
+{
+	/* A direct call comes first, since its last bytes may look like a shorter indirect one. */
+	static const uint8_t lengths[] = { 5, 2, 3, 4, 6, 7, 8 };
+
+	for (size_t i = 0; i < sizeof(lengths); i++) {
+		size_t length = lengths[i];
+
+		if (length <= size &&
+		    instruction_decode(code + size - length, length, end - length, ret) &&
+		    ret->length == length &&
+		    (ret->form == INSN_CALL || ret->form == INSN_CALL_REGISTER ||
+		     ret->form == INSN_CALL_MEMORY))
+			return true;
+	}
+	return false;
+}
+
+bool instruction_scan_address_global(const uint8_t *code, size_t size, uint64_t address, size_t *at,
+				     struct instruction *ret)
+{
+	/* REX.W, 8d, a ModRM byte for RIP-relative, and a 32-bit displacement. */
+	enum { LEA = 0x8d, LENGTH = 7 };
+
+	while (*at + LENGTH <= size) {
+		const uint8_t *opcode = memchr(code + *at + 1, LEA, size - *at - LENGTH + 1);
+		int32_t displacement;
+
+		if (!opcode)
+			break;
+		*at = opcode - code;
+		if ((opcode[-1] & 0xfb) != 0x48 || (opcode[1] & 0xc7) != 0x05)
+			continue;
+		memcpy(&displacement, opcode + 2, sizeof(displacement));
+		*ret = (struct instruction){ .form = INSN_ADDRESS_GLOBAL,
+					     .address = address + *at - 1,
+					     .length = LENGTH };
+		ret->target = ret->address + LENGTH + displacement;
+		return true;
+	}
+	return false;
+}

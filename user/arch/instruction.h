@@ -1,0 +1,42 @@
+/* Decodes x86-64 instructions into the few forms that probe finding and unwinding ask about. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define INSTRUCTION_MAX 15
+
+enum instruction_form {
+	INSN_OTHER,
+	INSN_LANDING,	     /* endbr64 */
+	INSN_ADDRESS_GLOBAL, /* register = target */
+	INSN_LOAD_GLOBAL,    /* register = the `width` bytes at target */
+	INSN_STORE_GLOBAL,
+	INSN_ACCESS_FIELD, /* loads, or takes the address of, register + target */
+	INSN_CALL,	   /* of target */
+	INSN_CALL_REGISTER,
+	INSN_CALL_MEMORY,
+	INSN_JUMP, /* unconditional, to target */
+};
+
+struct instruction {
+	enum instruction_form form;
+	uint64_t address;
+	uint64_t target;
+	uint8_t length;
+	uint8_t width;
+};
+
+bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret);
+
+/* Whether `code`, whose last byte lies just before `end`, can end in a call. */
+bool instruction_find_call_before(const uint8_t *code, size_t size, uint64_t end,
+				  struct instruction *ret);
+
+/*
+ * Finds the next place in code[*at…] whose bytes could take the address of a global, and moves
+ * `at` past it. Only decoding from a function's start proves that it is an instruction.
+ */
+bool instruction_scan_address_global(const uint8_t *code, size_t size, uint64_t address, size_t *at,
+				     struct instruction *ret);

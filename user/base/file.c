@@ -1,0 +1,89 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/alloc.h"
+
+/* Opening a FIFO or a device has effects, so the type is checked on an O_PATH descriptor. */
+static int reopen_regular(int opened)
+{
+	cleanup(closep) int path_fd = opened;
+	struct stat status;
+	char link[32];
+
+	if (path_fd < 0 || fstat(path_fd, &status))
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return -EINVAL;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
+	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
+}
+
+int file_open_in_root(int root_fd, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS,
+	};
+
+	return reopen_regular(syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
+}
+
+int file_open_regular(int dir_fd, const char *path)
+{
+	return reopen_regular(openat(dir_fd, path, O_PATH | O_CLOEXEC));
+}
+
+int file_get_id(int fd, struct file_id *ret)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return -errno;
+	*ret = (struct file_id){ status.st_ino, status.st_size, status.st_mtime };
+	return 0;
+}
+
+bool file_id_equal(const struct file_id *a, const struct file_id *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+int file_require_id(int fd, const struct file_id *id)
+{
+	struct file_id found;
+
+	if (fd < 0 || (file_get_id(fd, &found) == 0 && file_id_equal(&found, id)))
+		return fd;
+	close(fd);
+	return -ESTALE;
+}
+
+int file_view_init(int fd, struct file_view *ret)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return -errno;
+
+	void *data = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (data == MAP_FAILED)
+		return -errno;
+	*ret = (struct file_view){ data, status.st_size };
+	return 0;
+}
+
+void file_view_deinit(struct file_view *view)
+{
+	if (view->data)
+		munmap((void *)view->data, view->size);
+	*view = (struct file_view){};
+}

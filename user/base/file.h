@@ -1,0 +1,29 @@
+/* Opens files that a target may have planted: only regular ones, and never through its links. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/shared.h"
+
+/* Opens an absolute path below `root_fd`, with no symlink on the way. Returns a descriptor. */
+int file_open_in_root(int root_fd, const char *path);
+
+/* Opens a path that the user or the kernel vouches for. Returns a descriptor. */
+int file_open_regular(int dir_fd, const char *path);
+
+int file_get_id(int fd, struct file_id *ret);
+bool file_id_equal(const struct file_id *a, const struct file_id *b);
+
+/* Keeps `fd` if it is the file `id`; else closes it and gives -ESTALE. Passes an error on. */
+int file_require_id(int fd, const struct file_id *id);
+
+/* A read-only mapping. Reading it raises SIGBUS if the file is cut short meanwhile. */
+struct file_view {
+	const uint8_t *data;
+	size_t size;
+};
+
+int file_view_init(int fd, struct file_view *ret);
+void file_view_deinit(struct file_view *view);

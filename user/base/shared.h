@@ -1,0 +1,7 @@
+/* The definitions shared with BPF, with the types that they need. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "recipe.h"
+#include "records.h"

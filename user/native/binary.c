@@ -1,0 +1,239 @@
+#include "native/binary.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <errno.h>
+#include <gelf.h>
+
+#include "arch/regs.h"
+#include "base/cursor.h"
+
+#define SECTION_BYTES_MAX (256U << 20)
+#define FUNCTION_BYTES_MAX (1U << 20)
+
+struct section {
+	Elf_Scn *handle;
+	GElf_Shdr header;
+};
+
+struct binary {
+	Elf *elf;
+	Dwarf_CFI *cfi;
+	struct section text, rodata, frame_index, symbols, symbol_names;
+};
+
+static void binary_note_section(struct binary *binary, const char *name, struct section *section)
+{
+	if (section->header.sh_size > SECTION_BYTES_MAX || section->header.sh_type == SHT_NOBITS)
+		return;
+	if (strcmp(name, ".text") == 0)
+		binary->text = *section;
+	else if (strcmp(name, ".rodata") == 0)
+		binary->rodata = *section;
+	else if (strcmp(name, ".eh_frame_hdr") == 0)
+		binary->frame_index = *section;
+	else if (strcmp(name, ".dynsym") == 0)
+		binary->symbols = *section;
+	else if (strcmp(name, ".dynstr") == 0)
+		binary->symbol_names = *section;
+}
+
+int binary_open(int fd, struct binary **ret)
+{
+	cleanup(binary_freep) struct binary *binary = xzalloc(sizeof(*binary));
+	struct section section = {};
+	GElf_Ehdr header;
+	size_t names;
+
+	binary->elf = elf_begin(fd, ELF_C_READ, NULL);
+	if (!gelf_getehdr(binary->elf, &header) || header.e_machine != EM_X86_64 ||
+	    header.e_ident[EI_CLASS] != ELFCLASS64 || elf_getshdrstrndx(binary->elf, &names))
+		return -ENOEXEC;
+
+	while ((section.handle = elf_nextscn(binary->elf, section.handle)) &&
+	       gelf_getshdr(section.handle, &section.header)) {
+		const char *name = elf_strptr(binary->elf, names, section.header.sh_name);
+
+		if (name)
+			binary_note_section(binary, name, &section);
+	}
+	*ret = take_ptr(binary);
+	return 0;
+}
+
+void binary_free(struct binary *binary)
+{
+	if (!binary)
+		return;
+	if (binary->cfi)
+		dwarf_cfi_end(binary->cfi);
+	elf_end(binary->elf);
+	free(binary);
+}
+
+static struct cursor section_bytes(const struct section *section)
+{
+	Elf_Data *data = section->handle ? elf_rawdata(section->handle, NULL) : NULL;
+
+	return data ? cursor_make(data->d_buf, data->d_size) : cursor_make(NULL, 0);
+}
+
+static const char *section_string(const struct section *section, uint64_t offset)
+{
+	struct cursor cursor = section_bytes(section);
+
+	cursor_seek(&cursor, offset);
+	return cursor_string(&cursor);
+}
+
+uint64_t binary_export(struct binary *binary, const char *name)
+{
+	struct cursor symbols = section_bytes(&binary->symbols);
+	struct cursor names = section_bytes(&binary->symbol_names);
+	size_t size = strlen(name) + 1;
+	const uint8_t *bytes;
+
+	while ((bytes = cursor_bytes(&symbols, sizeof(Elf64_Sym)))) {
+		Elf64_Sym symbol;
+
+		memcpy(&symbol, bytes, sizeof(symbol));
+		if (symbol.st_shndx != SHN_UNDEF && symbol.st_name + size <= names.size &&
+		    memcmp(names.data + symbol.st_name, name, size) == 0)
+			return symbol.st_value;
+	}
+	return 0;
+}
+
+uint64_t binary_text_shift(struct binary *binary)
+{
+	return binary->text.header.sh_addr - binary->text.header.sh_offset;
+}
+
+const char *binary_string(struct binary *binary, uint64_t address)
+{
+	return section_string(&binary->rodata, address - binary->rodata.header.sh_addr);
+}
+
+void binary_find_string_uses(struct binary *binary, const char *const *texts, size_t count,
+			     uint64_t *ret)
+{
+	struct cursor code = section_bytes(&binary->text), strings = section_bytes(&binary->rodata);
+	cleanup(freep) unsigned *uses = xzalloc(count * sizeof(*uses));
+	struct instruction insn;
+	size_t at = 0;
+
+	while (instruction_scan_address_global(code.data, code.size, binary->text.header.sh_addr, &at,
+					       &insn)) {
+		uint64_t offset = insn.target - binary->rodata.header.sh_addr;
+
+		for (size_t i = 0; offset < strings.size && i < count; i++) {
+			if (strings.data[offset] != (uint8_t)texts[i][0])
+				continue;
+
+			size_t length = strlen(texts[i]);
+			if (length <= strings.size - offset &&
+			    memcmp(strings.data + offset, texts[i], length) == 0) {
+				ret[i] = insn.address;
+				uses[i]++;
+			}
+		}
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct code_walk walk = code_walk_from(binary, uses[i] == 1 ? ret[i] : 0);
+
+		if (!code_walk_next(&walk))
+			ret[i] = 0;
+	}
+}
+
+uint64_t binary_find_code(struct binary *binary, const void *bytes, size_t size)
+{
+	struct cursor code = section_bytes(&binary->text);
+	const uint8_t *found = code.size ? memmem(code.data, code.size, bytes, size) : NULL;
+
+	if (!found || memmem(found + 1, code.data + code.size - found - 1, bytes, size))
+		return 0;
+	return binary->text.header.sh_addr + (found - code.data);
+}
+
+/*
+ * Finds where the FDE that holds `address` starts, and where the next does, in the linker's sorted
+ * table. libdw searches that table too, but tells only the extent of one row of an FDE.
+ */
+static bool binary_function_bounds(struct binary *binary, uint64_t address, uint64_t *ret_start,
+				   uint64_t *ret_end)
+{
+	static const uint8_t usual_head[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+					      DW_EH_PE_datarel | DW_EH_PE_sdata4 };
+	struct cursor table = section_bytes(&binary->frame_index);
+	const uint8_t *head = cursor_bytes(&table, sizeof(usual_head) + 2 * sizeof(uint32_t));
+	uint64_t text = binary->text.header.sh_addr;
+	uint64_t start = 0, end = text + binary->text.header.sh_size;
+
+	if (!head || memcmp(head, usual_head, sizeof(usual_head)) != 0 || address >= end)
+		return false;
+	while (cursor_left(&table) >= sizeof(uint64_t)) {
+		uint64_t entry = binary->frame_index.header.sh_addr + (int32_t)cursor_u64(&table);
+
+		if (entry > address) {
+			end = entry < end ? entry : end;
+			break;
+		}
+		start = entry;
+	}
+	*ret_start = start;
+	*ret_end = end;
+	return start && start >= text && end - start <= FUNCTION_BYTES_MAX;
+}
+
+uint64_t binary_function_entry(struct binary *binary, uint64_t address)
+{
+	cleanup(freep) Dwarf_Frame *frame = NULL;
+	uint64_t start, end;
+	Dwarf_Op *cfa;
+	size_t count;
+
+	if (!binary->cfi)
+		binary->cfi = dwarf_getcfi_elf(binary->elf);
+	if (!binary_function_bounds(binary, address, &start, &end) ||
+	    dwarf_cfi_addrframe(binary->cfi, start, &frame) || dwarf_frame_cfa(frame, &cfa, &count))
+		return 0;
+
+	/* At an entry, the return address is all that the function has on the stack. */
+	bool is_entry = count == 1 && cfa->atom == DW_OP_bregx && cfa->number == DWARF_SP &&
+			cfa->number2 == WORD_SIZE;
+	return is_entry ? start : 0;
+}
+
+struct code_walk code_walk_from(struct binary *binary, uint64_t address)
+{
+	struct code_walk walk = { .binary = binary };
+
+	if (!binary_function_bounds(binary, address, &walk.next, &walk.end))
+		return (struct code_walk){};
+	while (walk.next < address && code_walk_next(&walk))
+		;
+	return walk.next == address ? walk : (struct code_walk){};
+}
+
+bool code_walk_next(struct code_walk *walk)
+{
+	if (walk->next >= walk->end)
+		return false;
+
+	struct cursor code = section_bytes(&walk->binary->text);
+	cursor_seek(&code, walk->next - walk->binary->text.header.sh_addr);
+	if (!cursor_left(&code) ||
+	    !instruction_decode(code.data + code.at, cursor_left(&code), walk->next, &walk->insn))
+		return false;
+	walk->next += walk->insn.length;
+	return true;
+}
+
+bool code_walk_find(struct code_walk *walk, enum instruction_form form, unsigned limit)
+{
+	while (limit-- && code_walk_next(walk))
+		if (walk->insn.form == form)
+			return true;
+	return false;
+}

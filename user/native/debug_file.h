@@ -1,0 +1,21 @@
+/* Finds a module's separate debug file. A candidate counts only if its build id or CRC matches. */
+#pragma once
+
+#include <libelf.h>
+#include <stdint.h>
+
+#include "native/debug_search.h"
+
+struct debug_wanted {
+	const char *build_id; /* hex digits, or NULL */
+	const char *link;     /* the name in .gnu_debuglink, or NULL */
+	uint32_t link_crc;
+	const char *module_path; /* in the target's root, or NULL */
+	int root_fd;
+};
+
+/* Returns a descriptor, or -ENOENT. */
+int debug_file_open(const struct debug_search *search, const struct debug_wanted *wanted);
+
+/* The build id as malloc'ed hex digits, or NULL. */
+char *elf_build_id(Elf *elf);

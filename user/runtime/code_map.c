@@ -1,0 +1,86 @@
+#include "runtime/code_map.h"
+
+#include <search.h>
+
+#include "base/vec.h"
+
+struct group_search {
+	uint64_t group;
+	VEC(uint64_t) starts;
+};
+
+/* Ranges that overlap are equal. Those in the tree never do, so this orders them. */
+static int range_compare(const void *left, const void *right)
+{
+	const struct code_range *a = left, *b = right;
+
+	return (a->start >= b->end) - (b->start >= a->end);
+}
+
+static struct code_range *code_map_overlap(const struct code_map *map, const struct code_range *range)
+{
+	struct code_range *const *node = tfind(range, &map->tree, range_compare);
+
+	return node ? *node : NULL;
+}
+
+static void code_map_delete(struct code_map *map, struct code_range *entry)
+{
+	tdelete(entry, &map->tree, range_compare);
+	map->free_entry(entry);
+	map->count--;
+}
+
+void code_map_deinit(struct code_map *map)
+{
+	tdestroy(map->tree, map->free_entry);
+	map->tree = NULL;
+	map->count = 0;
+}
+
+void code_map_add(struct code_map *map, struct code_range *entry)
+{
+	for (struct code_range *old; (old = code_map_overlap(map, entry));)
+		code_map_delete(map, old);
+	if (map->count >= CODE_MAP_MAX) {
+		map->refused++;
+		map->free_entry(entry);
+		return;
+	}
+	must_alloc(tsearch(entry, &map->tree, range_compare));
+	map->count++;
+}
+
+struct code_range *code_map_find(const struct code_map *map, uint64_t address)
+{
+	struct code_range point = { .start = address, .end = address + 1 };
+
+	return point.end ? code_map_overlap(map, &point) : NULL;
+}
+
+void code_map_remove(struct code_map *map, uint64_t address)
+{
+	struct code_range *entry = code_map_find(map, address);
+
+	if (entry)
+		code_map_delete(map, entry);
+}
+
+static void group_collect(const void *node, VISIT order, void *context)
+{
+	const struct code_range *entry = *(const struct code_range *const *)node;
+	struct group_search *search = context;
+
+	if ((order == postorder || order == leaf) && entry->group == search->group)
+		vec_push(&search->starts, entry->start);
+}
+
+void code_map_remove_group(struct code_map *map, uint64_t group)
+{
+	struct group_search search = { .group = group };
+
+	twalk_r(map->tree, group_collect, &search);
+	vec_foreach(start, &search.starts)
+		code_map_remove(map, *start);
+	vec_deinit(&search.starts);
+}

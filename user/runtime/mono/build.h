@@ -1,0 +1,36 @@
+/* One build of Mono, and where its hidden functions and globals are. It needs no symbol table. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+enum mono_site {
+	MONO_SITE_NATIVE_CRASH,	       /* mono_handle_native_crash */
+	MONO_SITE_UNHANDLED_EXCEPTION, /* mono_invoke_unhandled_exception_hook(exception) */
+	MONO_SITE_CODE_ADDED,	       /* mono_jit_info_table_add(domain, info) */
+	MONO_SITE_LOG,		       /* eglib's call of its log handler(domain, level, text) */
+	MONO_SITE_STACK_OVERFLOW,      /* mono_handle_hard_stack_ovf */
+	MONO_SITE_CODE_REMOVED,	       /* mono_jit_info_table_remove(domain, info) */
+	MONO_SITE_DOMAIN_FREED,	       /* mono_domain_free(domain) */
+	MONO_SITE_COUNT,
+};
+
+struct mono_thread_layout {
+	int state;
+	int info;
+	int managed_id;
+};
+
+/* Addresses are the ELF file's. */
+struct mono_build {
+	struct runtime_build common;
+	struct mono_thread_layout thread;
+	uint64_t site[MONO_SITE_COUNT];
+	uint64_t domain_list;
+	uint64_t domain_count; /* 16 bits */
+	uint64_t unwind_table; /* cached_info */
+	uint64_t thread_table;
+	uint64_t gc_stats;
+	uint64_t heap_bytes;
+};
+
+struct runtime_build *mono_inspect(struct binary *binary);

@@ -1,0 +1,29 @@
+#include "runtime/recipe_writer.h"
+
+#include <assert.h>
+#include <string.h>
+
+struct recipe_labels recipe_book_write(struct recipe_book *book, const struct recipe_step *source,
+				       size_t count)
+{
+	struct recipe_labels labels;
+	size_t used = 0;
+
+	memset(&labels, 0xff, sizeof(labels));
+	for (size_t i = 0; i < count; i++) {
+		assert(used < RECIPE_STEPS_MAX && source[i].target < RECIPE_LABELS_MAX);
+		if (source[i].op == OP_LABEL)
+			labels.step[source[i].target] = used;
+		else
+			book->steps[used++] = source[i];
+	}
+	for (struct recipe_step *step = book->steps; step < book->steps + used; step++) {
+		if (step->op == OP_IF || step->op == OP_GOTO || step->op == OP_VISIT ||
+		    step->op == OP_VISIT_EACH) {
+			step->target = labels.step[step->target];
+			assert(step->target != RECIPE_NONE);
+		}
+	}
+	book->at_death = book->code_tables = RECIPE_NONE;
+	return labels;
+}

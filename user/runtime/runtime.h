@@ -1,0 +1,81 @@
+/* A managed runtime, as shared code sees it: a table of operations. */
+#pragma once
+
+#include <jansson.h>
+
+#include "memory/pieces.h"
+#include "native/binary.h"
+#include "target/target.h"
+#include "unwind/frame.h"
+#include "unwind/step.h"
+
+/* What was learnt from one ELF file. It never changes, and serves every process that maps it. */
+struct runtime_build {
+	const struct runtime_ops *ops;
+	char version[32]; /* empty if unknown */
+	char *refusal;	  /* why this build cannot be read; then nothing below is set */
+	VEC(struct probe_site) sites; /* the most urgent first */
+	struct recipe_book book;
+};
+
+/* One process's runtime. */
+struct runtime {
+	const struct runtime_ops *ops;
+	const struct runtime_build *build;
+	uint64_t base; /* the load bias of its ELF file; 0 until known */
+};
+
+/* The runtime's account of a death. */
+struct runtime_verdict {
+	json_t *cause;
+	bool at_suspect;  /* the crash is the thread's last suspect fault */
+	frame_list trace; /* where an exception was thrown, if its stack is unwound by now */
+};
+
+struct runtime_ops {
+	const char *name;
+	const char *launcher; /* its usual program on PATH */
+
+	/* Returns NULL if the file is not this runtime. The result is one malloc'ed block. */
+	struct runtime_build *(*inspect)(struct binary *binary);
+
+	struct runtime *(*create)(const struct runtime_build *build);
+	void (*destroy)(struct runtime *runtime);
+
+	/* Adds the code that the runtime's tables list. False if some of it could not be read. */
+	bool (*scan)(struct runtime *runtime, struct memory *memory);
+
+	/* Takes over `copied`, which holds what the site's recipe read. */
+	void (*probe_hit)(struct runtime *runtime, const struct rec_probe *hit, struct pieces *copied);
+
+	/* The rest makes a report. `target` and `memory` stay valid until the runtime is destroyed. */
+	void (*begin_report)(struct runtime *runtime, struct target *target, struct memory *memory);
+
+	bool (*owns)(struct runtime *runtime, uint64_t address);
+	enum step_result (*step)(struct runtime *runtime, struct step *step);
+
+	/* Sets `step` to the innermost managed frame that the runtime knows above `sp`. */
+	bool (*resume)(struct runtime *runtime, const struct rec_thread *thread, uint64_t sp,
+		       struct step *step);
+
+	/* Appends a copy of `common` for each method at the frame. False if it is not the runtime's. */
+	bool (*describe_frame)(struct runtime *runtime, const struct frame *frame,
+			       const json_t *common, json_t *frames);
+	void (*describe_thread)(struct runtime *runtime, const struct rec_thread *thread, json_t *json);
+
+	/* Comes last, so that it can warn of what the other operations could not read. */
+	void (*describe_process)(struct runtime *runtime, json_t *report);
+
+	/* Refines `verdict->cause`, which holds what the kernel knows. */
+	void (*explain)(struct runtime *runtime, const struct rec_death *death,
+			struct runtime_verdict *verdict);
+};
+
+/* All runtimes; the last entry is NULL. */
+extern const struct runtime_ops *const runtimes[];
+
+/* Returns NULL if the file is no runtime. */
+struct runtime_build *runtime_build_new(struct binary *binary);
+void runtime_build_free(struct runtime_build *build);
+
+void runtime_free(struct runtime *runtime);
