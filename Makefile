@@ -4,28 +4,121 @@ BUILD ?= build
 PREFIX ?= /usr/local
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
 
-PACKAGES := libbpf libdw libelf jansson libsystemd libxxhash zlib
+PACKAGES := libbpf libdw libelf jansson libseccomp libsystemd libxxhash zlib
 WARNINGS := -Wall -Wextra -Werror
 INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/bpf
 COMPILE := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) $(INCLUDES)
-LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lunistring -pthread
+BPF_COMPILE := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 $(WARNINGS) -Iinclude -Ivmlinux
+LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lunistring -ldl -pthread
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(filter-out user/main.c,$(shell find user -name '*.c' | sort))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+SKELETON := $(BUILD)/bpf/capture.skel.h
+JITSCOPE := $(BUILD)/jitscope
 
+C_FILES = $(shell find bpf demo include tests user vmlinux -name '*.[ch]' -o -name '*.cpp' | sort)
+SHELL_FILES = .ci/run $(shell find demo scripts tests -name '*.sh' | sort)
+# Targets that install packages go on in a new make, which sees what they installed.
+SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all have-packages deps demo test unit e2e guest-test bench lint format install uninstall \
+	clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-$(BUILD)/plain/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(CFLAGS) -MMD -MP -c -o $@ $<
+all: $(JITSCOPE)
 
-$(BUILD)/sanitized/%.o: %.c
+include tests/unit/fixtures.mk
+
+have-packages:
+	@scripts/deps.sh check build
+
+$(BUILD)/bpf/capture.o: $(wildcard bpf/* include/* vmlinux/*) | have-packages
 	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(SANITIZE) -MMD -MP -c -o $@ $<
+	$(CLANG) $(BPF_COMPILE) -c -o $(@:.o=.debug.o) bpf/capture.bpf.c
+	$(BPFTOOL) gen object $@ $(@:.o=.debug.o)
+
+$(SKELETON): $(BUILD)/bpf/capture.o
+	$(BPFTOOL) gen skeleton $< name capture_bpf > $@
+
+# $(1): the folder under BUILD. $(2): the variable that holds its flags.
+define flavour
+$(BUILD)/$(1)/%.o: %.c | have-packages
+	@mkdir -p $$(@D)
+	$$(CC) $$(COMPILE) $$($(2)) -MMD -MP -c -o $$@ $$<
+
+$(BUILD)/$(1)/user/watch/kernel.o: $(SKELETON)
+
+$(BUILD)/$(1)/libjitscope.a: $(SOURCES:%.c=$(BUILD)/$(1)/%.o)
+	@rm -f $$@
+	@$$(AR) rcs $$@ $$^
+
+$(BUILD)/$(1)/jitscope: $(BUILD)/$(1)/user/main.o $(BUILD)/$(1)/libjitscope.a
+	$$(CC) $$($(2)) $$(LDFLAGS) -o $$@ $$^ $$(LIBS)
+
+$(BUILD)/$(1)/%_test: $(BUILD)/$(1)/%_test.o $(UNIT_SUPPORT:%.c=$(BUILD)/$(1)/%.o) \
+		$(BUILD)/$(1)/libjitscope.a
+	$$(CC) $$($(2)) -o $$@ $$^ $$(LIBS) -lcmocka
+
+UNIT_TESTS += $(UNIT_SOURCES:%.c=$(BUILD)/$(1)/%)
+endef
+
+$(eval $(call flavour,plain,CFLAGS))
+$(eval $(call flavour,sanitized,SANITIZE))
+
+$(JITSCOPE): $(BUILD)/plain/jitscope
+	ln -f $< $@
+
+deps:
+	scripts/deps.sh install test lint
+
+demo:
+	@scripts/deps.sh install demo
+	@$(SUBMAKE) -s all
+	@demo/run.sh $(JITSCOPE) $(BUILD)/demo
+
+test:
+	scripts/deps.sh install test
+	$(SUBMAKE) unit
+	$(SUBMAKE) e2e
+
+unit: $(UNIT_TESTS) fixtures
+	@for test in $(UNIT_TESTS); do echo "== $$test"; \
+		JITSCOPE_FIXTURES=$(FIXTURES) $$test || exit 1; done
+
+e2e: $(JITSCOPE)
+	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/e2e/run.py
+
+bench: $(JITSCOPE)
+	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/bench/run.py
+
+lint: $(SKELETON)
+	@scripts/deps.sh check lint
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter-out bpf/%,$(filter %.c,$(C_FILES))) | \
+		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(COMPILE)
+	clang-tidy --quiet $(filter %.cpp,$(C_FILES)) -- $(WARNINGS)
+	clang-tidy --quiet bpf/capture.bpf.c -- $(BPF_COMPILE)
+	shellcheck $(SHELL_FILES)
+	pyflakes3 tests
+
+format:
+	clang-format -i $(C_FILES)
+
+install: $(JITSCOPE)
+	install -D -m 755 $(JITSCOPE) $(DESTDIR)$(PREFIX)/bin/jitscope
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/jitscope README.md $(wildcard docs/*)
+
+uninstall:
+	rm -rf $(DESTDIR)$(PREFIX)/bin/jitscope $(DESTDIR)$(PREFIX)/share/doc/jitscope
+
+clean:
+	rm -rf $(BUILD)
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

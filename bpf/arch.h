@@ -36,6 +36,11 @@ static __always_inline void regs_convert(const struct pt_regs *regs, __u64 *ret)
 	ret[DWARF_IP] = regs->ip;
 }
 
+static __always_inline __s32 regs_syscall(const struct pt_regs *regs)
+{
+	return (__s32)regs->orig_ax;
+}
+
 static __always_inline void regs_call_args(const struct pt_regs *regs, __u64 *ret)
 {
 	ret[0] = regs->di;
@@ -48,7 +53,8 @@ static __always_inline int regs_private_mmap_fd(const struct pt_regs *regs)
 {
 	const __u64 map_private = 0x02, map_type = 0x0f, map_anonymous = 0x20;
 
-	if (regs->orig_ax != SYSCALL_MMAP || (regs->r10 & (map_type | map_anonymous)) != map_private)
+	if (regs->orig_ax != SYSCALL_MMAP ||
+	    (regs->r10 & (map_type | map_anonymous)) != map_private)
 		return -1;
 	return (int)regs->r8;
 }

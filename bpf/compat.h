@@ -62,7 +62,8 @@ static __always_inline struct mount *mount_of(struct vfsmount *vfsmount)
 	return (void *)vfsmount - bpf_core_field_offset(struct mount, mnt);
 }
 
-/* Since 6.7, overlayfs maps the layer's file and keeps the path that the process knows beside it. */
+/* Since 6.7, overlayfs maps the layer's file and keeps the path that the process knows beside it.
+ */
 static __always_inline struct path *file_user_path(struct file *file)
 {
 	struct backing_file *backing = (void *)file;
@@ -76,15 +77,15 @@ static __always_inline struct path *file_user_path(struct file *file)
 }
 
 /* `counter` is a literal: 0 file, 1 anonymous, 2 swap, 3 shared. */
-#define mm_pages(mm, counter)                                                                   \
-	({                                                                                      \
-		__s64 pages_ = 0;                                                               \
-		if (bpf_core_type_exists(struct mm_rss_stat))                                   \
-			bpf_core_read(&pages_, sizeof(pages_),                                  \
+#define mm_pages(mm, counter)                                                                      \
+	({                                                                                         \
+		__s64 pages_ = 0;                                                                  \
+		if (bpf_core_type_exists(struct mm_rss_stat))                                      \
+			bpf_core_read(&pages_, sizeof(pages_),                                     \
 				      &((struct mm_struct___6_1 *)(mm))->rss_stat.count[counter]); \
-		else                                                                            \
-			bpf_core_read(&pages_, sizeof(pages_), &(mm)->rss_stat[counter].count); \
-		pages_ < 0 ? 0 : pages_;                                                        \
+		else                                                                               \
+			bpf_core_read(&pages_, sizeof(pages_), &(mm)->rss_stat[counter].count);    \
+		pages_ < 0 ? 0 : pages_;                                                           \
 	})
 
 /* The member's width varies. */

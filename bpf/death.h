@@ -125,7 +125,9 @@ static __always_inline void thread_capture_own(struct job *job, __u32 lane, __u3
 	job->head.lane = lane;
 	job->tier = tier;
 	thread_describe(job->number);
-	if (fault)
+	if (fault) {
 		__builtin_memcpy(job->thread.regs, fault->regs, sizeof(fault->regs));
+		job->thread.syscall = -1;
+	}
 	thread_send_own(job->number);
 }

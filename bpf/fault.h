@@ -6,10 +6,10 @@
 
 #include "stack.h"
 
-#define FAULT_SIGNALS                                                                       \
+#define FAULT_SIGNALS                                                                         \
 	(SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | \
 	 SIGNAL_BIT(SIGSEGV))
-#define CORE_SIGNALS                                                                     \
+#define CORE_SIGNALS                                                                       \
 	(FAULT_SIGNALS | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGXCPU) | \
 	 SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGSYS))
 

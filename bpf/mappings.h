@@ -88,7 +88,8 @@ static __always_inline void mapping_note_book(struct job *job, struct vm_area_st
 	if (!book || count >= DEATH_BOOKS_MAX)
 		return;
 	job->books[count].file = job->mapping.file;
-	job->books[count].base = BPF_CORE_READ(vma, vm_start) - job->mapping.offset - book->text_shift;
+	job->books[count].base =
+		BPF_CORE_READ(vma, vm_start) - job->mapping.offset - book->text_shift;
 	job->book_count++;
 }
 

@@ -158,7 +158,8 @@ int on_exit(const __u64 *args)
 		job->head.lane = LANE_LIVE;
 
 		struct process_control *control = process_control(process);
-		bool unbound = control && control->bound_tid == job->head.tid;
+		bool unbound = control && control->bound_tid == job->head.tid &&
+			       !(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT);
 		if (unbound && !process->verdict_ns)
 			process->unbound_tid = job->head.tid;
 		if (unbound || thread_is_wanted(process, task))

@@ -17,17 +17,22 @@ static __always_inline const struct signal_event *probe_fault(struct job *job,
 	return &thread->fault;
 }
 
-static __always_inline void probe_send(struct job *job, struct probe_site *site, bool wake)
+static __always_inline void probe_send(struct job *job, struct process *process,
+				       struct probe_site *site, bool wake)
 {
 	__u64 args[PROBE_ARGS], arg = site->arg;
 
 	regs_call_args(&job->regs, args);
 	job->recipe.book = site->file;
 	job->recipe.base = job->regs.ip - site->address;
-	recipe_run(job->number, site->entry, arg == 0 ? args[0] : arg == 1 ? args[1] : args[2],
+	recipe_run(job->number, site->entry,
+		   arg == 0   ? args[0]
+		   : arg == 1 ? args[1]
+			      : args[2],
 		   RECIPE_STEPS_AT_PROBE);
 
 	job->probe = (struct rec_probe){ .base = job->recipe.base, .purpose = site->purpose };
+	job->probe.lost_records = process->lost_records;
 	__builtin_memcpy(job->probe.args, args, sizeof(args));
 	job_send(job, &job->probe.head, REC_PROBE, sizeof(job->probe), wake);
 }
@@ -50,7 +55,7 @@ int on_probe(void *context)
 
 	if (site->verdict == SITE_ROUTINE) {
 		job->tier = TIER_ROUTINE;
-		probe_send(job, site, !process_code_is_known(process));
+		probe_send(job, process, site, !process_code_is_known(process));
 		job_end(job, process);
 		return 0;
 	}
@@ -67,7 +72,7 @@ int on_probe(void *context)
 		if (fault)
 			job->death.signal = *fault;
 		job->head.lane = LANE_LIVE;
-		probe_send(job, site, false);
+		probe_send(job, process, site, false);
 		death_send(job, process);
 	}
 	job_end(job, process);

@@ -69,7 +69,8 @@ static __always_inline void fault_keep(struct job *job, struct process *process,
 	if (process->verdict_ns)
 		return;
 
-	/* An overflow becomes an exception, and its stack is unwound before a probe can judge it. */
+	/* An overflow becomes an exception, and its stack is unwound before a probe can judge it.
+	 */
 	if (process_control(process)) {
 		if (fault_is_near_sp(&thread->fault))
 			suspect_send(job, &thread->fault);

@@ -60,7 +60,8 @@ int on_sweep(struct bpf_iter__task *context)
 	__u32 own_tid = task_ns_tid(own_task);
 	struct sweep_request *request = bpf_map_lookup_elem(&requests, &own_tid);
 
-	if (!request || request->mode == SWEEP_DONE || !task || !task->mm || (task->flags & PF_EXITING))
+	if (!request || request->mode == SWEEP_DONE || !task || !task->mm ||
+	    (task->flags & PF_EXITING))
 		return 0;
 
 	if (request->mode == SWEEP_ENROL) {

@@ -53,21 +53,23 @@ static __always_inline long stack_find_signal_frame(struct stack_loop *loop, boo
 	job->copy_at -= sizeof(__u64);
 	if (stack_read(loop, remote, stack, sizeof(stack), job->copy_at))
 		return 1;
-	if (stack[0] != BPF_CORE_READ(task, sas_ss_sp) || stack[2] != BPF_CORE_READ(task, sas_ss_size))
+	if (stack[0] != BPF_CORE_READ(task, sas_ss_sp) ||
+	    stack[2] != BPF_CORE_READ(task, sas_ss_size))
 		return 0;
-	stack_read(loop, remote, &job->copy_end, sizeof(__u64), job->copy_at + SIGNAL_FRAME_SS_TO_SP);
+	stack_read(loop, remote, &job->copy_end, sizeof(__u64),
+		   job->copy_at + SIGNAL_FRAME_SS_TO_SP);
 	return 1;
 }
 
 /* The verifier needs the sleeping and the atomic read in separate functions. */
-#define DEFINE_STACK_CALLBACKS(name)                                                           \
+#define DEFINE_STACK_CALLBACKS(name)                                                            \
 	static long name##_own(__u32 index __attribute__((unused)), struct stack_loop *loop)    \
-	{                                                                                      \
-		return name(loop, false);                                                      \
-	}                                                                                      \
+	{                                                                                       \
+		return name(loop, false);                                                       \
+	}                                                                                       \
 	static long name##_remote(__u32 index __attribute__((unused)), struct stack_loop *loop) \
-	{                                                                                      \
-		return name(loop, true);                                                       \
+	{                                                                                       \
+		return name(loop, true);                                                        \
 	}
 
 DEFINE_STACK_CALLBACKS(stack_copy_page)
@@ -92,7 +94,8 @@ static __always_inline __u64 stack_copy_alternate(struct stack_loop *loop, bool 
 	struct task_struct *task = job->task;
 	__u64 top = BPF_CORE_READ(task, sas_ss_sp) + BPF_CORE_READ(task, sas_ss_size);
 
-	stack_copy(loop, remote, sp - RED_ZONE, top - sp > STACK_END_BYTES ? sp + STACK_END_BYTES : top);
+	stack_copy(loop, remote, sp - RED_ZONE,
+		   top - sp > STACK_END_BYTES ? sp + STACK_END_BYTES : top);
 	job->copy_at = (top - SIGNAL_FRAME_MIN / 2) & ~7ULL;
 	job->copy_end = 0;
 	bpf_loop(SIGNAL_FRAME_MAX / sizeof(__u64),
@@ -164,6 +167,7 @@ __noinline int thread_describe(__u32 number)
 	thread->cpu_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
 	thread->ns_tid = task_ns_tid(task);
 	thread->kernel_state = BPF_CORE_READ(task, __state);
+	thread->syscall = regs_syscall(&job->regs);
 	bpf_core_read(thread->comm, sizeof(thread->comm), &task->comm);
 	if (!job->regs.ip && !job->regs.sp)
 		thread->flags |= THREAD_IN_KERNEL;
@@ -197,7 +201,7 @@ static __always_inline void thread_send(struct job *job)
 {
 	if (job->tier == TIER_STACKS)
 		job->tier = TIER_THREADS;
-	job_send(job, &job->thread.head, REC_THREAD, sizeof(job->thread), false);
+	job_send(job, &job->thread.head, REC_THREAD, sizeof(job->thread), true);
 }
 
 /* Sends the current task's stack, then job->thread. */

@@ -23,11 +23,11 @@ enum recipe_op {
 	OP_LIMIT,	/* n = min(n, size) */
 	OP_IF,		/* go to `target` if n == size */
 	OP_GOTO,
-	OP_ADVANCE,	/* at += offset + n * size */
-	OP_FOLLOW,	/* at = the pointer at at+offset */
-	OP_GLOBAL,	/* at = the file's load bias + offset */
-	OP_VISIT,	/* later, run `target` on the pointer at at+offset */
-	OP_VISIT_EACH,	/* likewise for each of the n pointers from at+offset on */
+	OP_ADVANCE,    /* at += offset + n * size */
+	OP_FOLLOW,     /* at = the pointer at at+offset */
+	OP_GLOBAL,     /* at = the file's load bias + offset */
+	OP_VISIT,      /* later, run `target` on the pointer at at+offset */
+	OP_VISIT_EACH, /* likewise for each of the n pointers from at+offset on */
 };
 
 struct recipe_step {

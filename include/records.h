@@ -135,7 +135,7 @@ enum thread_flag {
 	THREAD_TORN = 1,       /* it ran during the copy, so the pieces are void */
 	THREAD_RING_FULL = 2,  /* some of its stack found no room in the ring */
 	THREAD_NOT_64_BIT = 4, /* it runs 32-bit code */
-	THREAD_IN_KERNEL = 8, /* a worker of io_uring or vhost, which has no user stack */
+	THREAD_IN_KERNEL = 8,  /* a worker of io_uring or vhost, which has no user stack */
 };
 
 struct rec_thread {
@@ -151,7 +151,7 @@ struct rec_thread {
 	__u32 ns_tid;
 	__u32 flags;	    /* enum thread_flag */
 	__u32 kernel_state; /* task_struct.__state; meaningful on LANE_SWEEP */
-	__u32 unused;
+	__s32 syscall;	    /* the one that it is in; negative if none */
 	char comm[COMM_SIZE];
 };
 
@@ -208,8 +208,8 @@ struct rec_probe {
 	struct rec_head head;
 	__u64 base; /* what the probed file's ELF addresses are moved by */
 	__u64 args[PROBE_ARGS];
-	__u32 purpose; /* the adapter's own number for the site */
-	__u32 unused;
+	__u32 purpose;	    /* the adapter's own number for the site */
+	__u32 lost_records; /* the process's, so far */
 };
 
 enum site_verdict {
@@ -231,7 +231,7 @@ struct probe_site {
 /* What user space tells BPF about a process. It lapses at an exec, and when bound_tid ends. */
 struct process_control {
 	__u32 exec_count;
-	__u32 bound_tid;    /* the thread that the uprobes hang on */
+	__u32 bound_tid;     /* the thread that the uprobes hang on */
 	__u32 code_is_known; /* user space has every method compiled before lost_records */
 	__u32 lost_records;
 };

@@ -18,7 +18,6 @@ needs_build() {
 		make tool make
 		pkg-config tool pkg-config
 		clang tool ${CLANG:-clang}
-		llvm tool llvm-strip
 		bpftool tool ${BPFTOOL:-bpftool}
 		libc6-dev header stdio.h
 		libbpf-dev header bpf/libbpf.h
@@ -31,6 +30,7 @@ needs_build() {
 		libsystemd-dev header systemd/sd-event.h
 		uthash-dev header uthash.h
 		libunistring-dev header unistr.h
+		libseccomp-dev header seccomp.h
 		libxxhash-dev header xxhash.h
 		zlib1g-dev header zlib.h
 	EOF

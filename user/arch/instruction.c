@@ -12,8 +12,8 @@ static void classify_transfer(const ZydisDecodedInstruction *decoded,
 		insn->form = call ? INSN_CALL : INSN_JUMP;
 		insn->target = insn->address + insn->length + operand->imm.value.s;
 	} else if (call) {
-		insn->form = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? INSN_CALL_REGISTER :
-									    INSN_CALL_MEMORY;
+		insn->form = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? INSN_CALL_REGISTER
+									  : INSN_CALL_MEMORY;
 	}
 }
 
@@ -94,7 +94,10 @@ bool instruction_scan_address_global(const uint8_t *code, size_t size, uint64_t 
 				     struct instruction *ret)
 {
 	/* REX.W, 8d, a ModRM byte for RIP-relative, and a 32-bit displacement. */
-	enum { LEA = 0x8d, LENGTH = 7 };
+	enum {
+		LEA = 0x8d,
+		LENGTH = 7
+	};
 
 	while (*at + LENGTH <= size) {
 		const uint8_t *opcode = memchr(code + *at + 1, LEA, size - *at - LENGTH + 1);

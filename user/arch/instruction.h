@@ -28,7 +28,8 @@ struct instruction {
 	uint8_t width;
 };
 
-bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret);
+bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
+			struct instruction *ret);
 
 /* Whether `code`, whose last byte lies just before `end`, can end in a call. */
 bool instruction_find_call_before(const uint8_t *code, size_t size, uint64_t end,

@@ -11,7 +11,7 @@
 #define RED_ZONE 128
 
 #define REGS_ALL ((1U << DWARF_REGS) - 1)
-#define REGS_CALLEE_SAVED                                                               \
+#define REGS_CALLEE_SAVED                                                                        \
 	(1U << DWARF_BX | 1U << DWARF_BP | 1U << DWARF_R12 | 1U << DWARF_R13 | 1U << DWARF_R14 | \
 	 1U << DWARF_R15)
 

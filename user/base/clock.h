@@ -19,3 +19,13 @@ static inline uint64_t clock_now_ns(void)
 {
 	return clock_read_ns(CLOCK_BOOTTIME);
 }
+
+/* The moment `deadline_ns` on CLOCK_MONOTONIC, which is what timed waits take. */
+static inline struct timespec clock_monotonic_at(uint64_t deadline_ns)
+{
+	uint64_t now_ns = clock_now_ns();
+	uint64_t ns =
+		clock_read_ns(CLOCK_MONOTONIC) + (deadline_ns > now_ns ? deadline_ns - now_ns : 0);
+
+	return (struct timespec){ ns / NS_PER_S, ns % NS_PER_S };
+}

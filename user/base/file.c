@@ -87,3 +87,19 @@ void file_view_deinit(struct file_view *view)
 		munmap((void *)view->data, view->size);
 	*view = (struct file_view){};
 }
+
+char *file_find_program(const char *program)
+{
+	cleanup(freep) char *dirs = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
+	char *rest = dirs, *dir;
+
+	if (strchr(program, '/'))
+		return xstrdup(program);
+	while ((dir = strsep(&rest, ":"))) {
+		cleanup(freep) char *path = xasprintf("%s/%s", *dir ? dir : ".", program);
+
+		if (access(path, X_OK) == 0)
+			return take_ptr(path);
+	}
+	return NULL;
+}

@@ -27,3 +27,6 @@ struct file_view {
 
 int file_view_init(int fd, struct file_view *ret);
 void file_view_deinit(struct file_view *view);
+
+/* The malloc'ed path at which execvp() would find `program`, or NULL. */
+char *file_find_program(const char *program);

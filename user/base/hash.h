@@ -5,14 +5,14 @@
 #include <uthash.h>
 
 /* Empties `table`, and then declares `item` as each of its entries, which the body may free. */
-#define hash_drain(item, table)                                           \
-	for (__typeof__(table) next_ = ({                                 \
-		     __typeof__(table) first_ = (table);                  \
-		     HASH_CLEAR(hh, table);                               \
-		     first_;                                              \
-	     }),                                                          \
-			       item;                                      \
+#define hash_drain(item, table)                          \
+	for (__typeof__(table) next_ = ({                \
+		     __typeof__(table) first_ = (table); \
+		     HASH_CLEAR(hh, table);              \
+		     first_;                             \
+	     }),                                         \
+			       item;                     \
 	     ((item) = next_) && (next_ = (item)->hh.next, true);)
 
 #define hash_foreach(item, table) \
-	for (__typeof__(table) item = (table); (item); (item) = (item)->hh.next)
+	for (__typeof__((table) + 0) item = (table); (item); (item) = (item)->hh.next)

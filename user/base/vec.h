@@ -24,8 +24,8 @@
 	} while (0)
 
 /* Declares `item`, a pointer to each element in turn. */
-#define vec_foreach(item, vec)                             \
-	for (__typeof__((vec)->items) item = (vec)->items; \
+#define vec_foreach(item, vec)                                 \
+	for (__typeof__((vec)->items + 0) item = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_deinit(vec)                             \
@@ -36,15 +36,15 @@
 	} while (0)
 
 /* In a vector sorted by `member`, the last item whose member is at most `key`; or NULL. */
-#define vec_floor(vec, member, key)                                \
-	({                                                         \
-		size_t low_ = 0, high_ = (vec)->count;             \
-		while (low_ < high_) {                             \
+#define vec_floor(vec, member, key)                                 \
+	({                                                          \
+		size_t low_ = 0, high_ = (vec)->count;              \
+		while (low_ < high_) {                              \
 			size_t middle_ = low_ + (high_ - low_) / 2; \
-			if ((vec)->items[middle_].member <= (key)) \
-				low_ = middle_ + 1;                \
-			else                                       \
-				high_ = middle_;                   \
-		}                                                  \
-		low_ ? &(vec)->items[low_ - 1] : NULL;             \
+			if ((vec)->items[middle_].member <= (key))  \
+				low_ = middle_ + 1;                 \
+			else                                        \
+				high_ = middle_;                    \
+		}                                                   \
+		low_ ? &(vec)->items[low_ - 1] : NULL;              \
 	})

@@ -245,13 +245,6 @@ static const char *find_action_word(int argc, char **argv)
 	return optind < argc ? argv[optind] : NULL;
 }
 
-static int flush_output(void)
-{
-	if (fflush(stdout) == 0 && !ferror(stdout))
-		return 0;
-	return log_errno(errno ? -errno : -EIO, "cannot write to standard output");
-}
-
 int cmd_crashes(int argc, char **argv)
 {
 	cleanup(request_deinit) struct request request = { .dir = DEFAULT_DIR };

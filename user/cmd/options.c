@@ -29,3 +29,16 @@ int usage_bad_option(const char *command, int option, char **argv)
 		return usage_error(command, "unknown option -%c", optopt);
 	return usage_error(command, "unknown option %s", word);
 }
+
+int flush_output(void)
+{
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return 0;
+	return log_errno(errno ? -errno : -EIO, "cannot write to standard output");
+}
+
+int print_help(const char *text)
+{
+	fputs(text, stdout);
+	return flush_output();
+}

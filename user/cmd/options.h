@@ -6,3 +6,7 @@ int usage_error(const char *command, const char *format, ...) __attribute__((for
 
 /* Reports getopt_long's ':' or '?' as a usage error. */
 int usage_bad_option(const char *command, int option, char **argv);
+
+/* Both log a failure to write to stdout. */
+int flush_output(void);
+int print_help(const char *text);

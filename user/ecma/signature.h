@@ -64,6 +64,8 @@ struct type {
 	/* A class's TypeDef or TypeRef; or a generic parameter's owner, if that is known. */
 	const struct assembly *assembly;
 	uint32_t token;
+	/* In their place, the full name of a class or parameter that was read from a runtime. */
+	const char *name;
 };
 
 struct signature {

@@ -48,8 +48,8 @@ static size_t layers_read(struct memory *memory, uint64_t address, void *buffer,
 {
 	struct memory_layers *layers = (struct memory_layers *)memory;
 
-	return layers->upper->read(layers->upper, address, buffer, size) ?:
-		       layers->lower->read(layers->lower, address, buffer, size);
+	return layers->upper->read(layers->upper, address, buffer, size)
+		       ?: layers->lower->read(layers->lower, address, buffer, size);
 }
 
 struct memory_layers memory_layers_make(struct memory *upper, struct memory *lower)

@@ -20,7 +20,8 @@ static void pieces_sort(struct pieces *pieces)
 	size_t kept = 0;
 
 	if (pieces->index.count)
-		qsort(pieces->index.items, pieces->index.count, sizeof(struct piece), piece_compare);
+		qsort(pieces->index.items, pieces->index.count, sizeof(struct piece),
+		      piece_compare);
 	vec_foreach(piece, &pieces->index) {
 		if (piece->address + piece->size <= covered)
 			continue;

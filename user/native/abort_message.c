@@ -30,12 +30,15 @@ char *abort_message_read(const struct target *target, struct memory *memory)
 		struct peek peek = { memory, false };
 
 		if (!module->image || !module->path ||
-		    !(text_starts_with(text_basename(module->path), "libc.") || text_starts_with(text_basename(module->path), "libc-")))
+		    !(text_starts_with(text_basename(module->path), "libc.") ||
+		      text_starts_with(text_basename(module->path), "libc-")))
 			continue;
 
 		uint64_t global = image_find_symbol(module->image, SYMBOL);
 		uint64_t message = global ? peek_u64(&peek, module->bias + global) : 0;
-		char *text = message ? memory_string(memory, message + TEXT_OFFSET, RECIPE_STRING_MAX - 1) : NULL;
+		char *text = message ? memory_string(memory, message + TEXT_OFFSET,
+						     RECIPE_STRING_MAX - 1)
+				     : NULL;
 		if (text) {
 			text_trim_end(text);
 			return text;

@@ -122,8 +122,8 @@ void binary_find_string_uses(struct binary *binary, const char *const *texts, si
 	struct instruction insn;
 	size_t at = 0;
 
-	while (instruction_scan_address_global(code.data, code.size, binary->text.header.sh_addr, &at,
-					       &insn)) {
+	while (instruction_scan_address_global(code.data, code.size, binary->text.header.sh_addr,
+					       &at, &insn)) {
 		uint64_t offset = insn.target - binary->rodata.header.sh_addr;
 
 		for (size_t i = 0; offset < strings.size && i < count; i++) {

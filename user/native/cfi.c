@@ -119,8 +119,8 @@ static enum step_result evaluate(struct evaluation state, const Dwarf_Op *ops, s
 }
 
 /* STEP_ROOT stands for a register that the rules leave undefined. */
-static enum step_result restore(Dwarf_Frame *rules, struct step *step, uint64_t cfa, unsigned number,
-				uint64_t *ret)
+static enum step_result restore(Dwarf_Frame *rules, struct step *step, uint64_t cfa,
+				unsigned number, uint64_t *ret)
 {
 	Dwarf_Op room[3], *ops;
 	size_t count;
@@ -134,8 +134,8 @@ static enum step_result restore(Dwarf_Frame *rules, struct step *step, uint64_t 
 		return STEP_DONE;
 	}
 	/* The ABI decides, since libdw 0.188 lists rax in place of rbx as saved by the callee. */
-	return (REGS_CALLEE_SAVED & 1U << number) && regs_get(&step->regs, number, ret) ? STEP_DONE :
-											STEP_ROOT;
+	return (REGS_CALLEE_SAVED & 1U << number) && regs_get(&step->regs, number, ret) ? STEP_DONE
+											: STEP_ROOT;
 }
 
 enum step_result cfi_step(Dwarf_Frame *rules, struct step *step)

@@ -58,8 +58,8 @@ static int keep_if_matching(int opened, const struct debug_wanted *wanted)
 /* `root_fd` is the target's root, or AT_FDCWD for a path of the host. Frees `path`. */
 static int try_path(int root_fd, char *path, const struct debug_wanted *wanted)
 {
-	int fd = root_fd == AT_FDCWD ? file_open_regular(AT_FDCWD, path) :
-				       file_open_in_root(root_fd, path);
+	int fd = root_fd == AT_FDCWD ? file_open_regular(AT_FDCWD, path)
+				     : file_open_in_root(root_fd, path);
 
 	free(path);
 	return keep_if_matching(fd, wanted);
@@ -114,7 +114,8 @@ static int debug_file_rank(int fd)
 	return rank;
 }
 
-/* Users keep debug files under any name. Of a library and its debug file, the one with DWARF wins. */
+/* Users keep debug files under any name. Of a library and its debug file, the one with DWARF wins.
+ */
 static int try_every_file(const char *dir, const struct debug_wanted *wanted)
 {
 	char *roots[] = { (char *)dir, NULL };
@@ -122,7 +123,8 @@ static int try_every_file(const char *dir, const struct debug_wanted *wanted)
 	int best = -ENOENT, best_rank = -1;
 	FTSENT *entry;
 
-	for (int count = 0; tree && count < SEARCHED_FILES_MAX && (entry = fts_read(tree)); count++) {
+	for (int count = 0; tree && count < SEARCHED_FILES_MAX && (entry = fts_read(tree));
+	     count++) {
 		if (entry->fts_info != FTS_F)
 			continue;
 

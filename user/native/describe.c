@@ -22,7 +22,8 @@ static void frame_set_name(json_t *frame, const char *symbol)
 
 	/* "raise@@GLIBC_2.2.5" has a version that says nothing about the frame. */
 	size_t length = strcspn(symbol, "@");
-	cleanup(freep) char *name = must_alloc(strndup(symbol, length < MANGLED_MAX ? length : MANGLED_MAX));
+	cleanup(freep) char *name =
+		must_alloc(strndup(symbol, length < MANGLED_MAX ? length : MANGLED_MAX));
 	cleanup(freep) char *readable = demangle(name);
 	json_set_text(frame, "name", readable ?: name);
 }
@@ -49,7 +50,8 @@ static bool unit_find(Dwarf *dwarf, uint64_t address, Dwarf_Die *ret)
 }
 
 /* libdw's dwarf_getscopes() does not look into namespaces, where clang puts its functions. */
-static bool scopes_collect(Dwarf_Die *parent, uint64_t address, unsigned depth, struct scopes *scopes)
+static bool scopes_collect(Dwarf_Die *parent, uint64_t address, unsigned depth,
+			   struct scopes *scopes)
 {
 	Dwarf_Die die;
 
@@ -75,8 +77,8 @@ static const char *die_symbol(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)) ?:
-		       dwarf_diename(die);
+	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute))
+		       ?: dwarf_diename(die);
 }
 
 static uint64_t die_number(Dwarf_Die *die, unsigned name)
@@ -117,7 +119,8 @@ static void describe_source(Dwarf_Die *unit, uint64_t address, json_t *outer, js
 
 void native_describe(struct image *image, uint64_t address, const json_t *frame, json_t *frames)
 {
-	/* A return address may lie just past its function; a signal frame's is at its very start. */
+	/* A return address may lie just past its function; a signal frame's is at its very start.
+	 */
 	bool exact = json_is_true(json_object_get(frame, "interrupted")) ||
 		     json_is_true(json_object_get(frame, "signal_frame"));
 	uint64_t inside = address - !exact, bias, start;

@@ -172,7 +172,8 @@ uint64_t image_find_symbol(struct image *image, const char *name)
 	GElf_Sym symbol;
 
 	for (int i = 0; i < count; i++) {
-		const char *found = dwfl_module_getsym_info(image->module, i, &symbol, &address, &section, NULL, NULL);
+		const char *found = dwfl_module_getsym_info(image->module, i, &symbol, &address,
+							    &section, NULL, NULL);
 
 		if (found && section != SHN_UNDEF && strcmp(found, name) == 0)
 			return address;

@@ -17,7 +17,8 @@ static int range_compare(const void *left, const void *right)
 	return (a->start >= b->end) - (b->start >= a->end);
 }
 
-static struct code_range *code_map_overlap(const struct code_map *map, const struct code_range *range)
+static struct code_range *code_map_overlap(const struct code_map *map,
+					   const struct code_range *range)
 {
 	struct code_range *const *node = tfind(range, &map->tree, range_compare);
 

@@ -12,8 +12,8 @@
 /* What was learnt from one ELF file. It never changes, and serves every process that maps it. */
 struct runtime_build {
 	const struct runtime_ops *ops;
-	char version[32]; /* empty if unknown */
-	char *refusal;	  /* why this build cannot be read; then nothing below is set */
+	char version[32];	      /* empty if unknown */
+	char *refusal;		      /* why this build cannot be read; then nothing below is set */
 	VEC(struct probe_site) sites; /* the most urgent first */
 	struct recipe_book book;
 };
@@ -46,22 +46,32 @@ struct runtime_ops {
 	bool (*scan)(struct runtime *runtime, struct memory *memory);
 
 	/* Takes over `copied`, which holds what the site's recipe read. */
-	void (*probe_hit)(struct runtime *runtime, const struct rec_probe *hit, struct pieces *copied);
+	void (*probe_hit)(struct runtime *runtime, const struct rec_probe *hit,
+			  struct pieces *copied);
 
-	/* The rest makes a report. `target` and `memory` stay valid until the runtime is destroyed. */
+	/* The rest makes a report. `target` and `memory` stay valid until the runtime is destroyed.
+	 */
 	void (*begin_report)(struct runtime *runtime, struct target *target, struct memory *memory);
 
 	bool (*owns)(struct runtime *runtime, uint64_t address);
 	enum step_result (*step)(struct runtime *runtime, struct step *step);
 
+	/* Corrects `step` if the runtime forged the call to the frame at `callee_sp`. */
+	void (*repair)(struct runtime *runtime, uint64_t callee_sp, struct step *step);
+
 	/* Sets `step` to the innermost managed frame that the runtime knows above `sp`. */
 	bool (*resume)(struct runtime *runtime, const struct rec_thread *thread, uint64_t sp,
 		       struct step *step);
 
-	/* Appends a copy of `common` for each method at the frame. False if it is not the runtime's. */
+	/* Appends a copy of `common` for each method at the frame. False if it is not the
+	 * runtime's. */
 	bool (*describe_frame)(struct runtime *runtime, const struct frame *frame,
 			       const json_t *common, json_t *frames);
-	void (*describe_thread)(struct runtime *runtime, const struct rec_thread *thread, json_t *json);
+	void (*describe_thread)(struct runtime *runtime, const struct rec_thread *thread,
+				json_t *json);
+
+	/* False if the file is nothing to the runtime. */
+	bool (*describe_module)(struct runtime *runtime, const struct module *module, json_t *json);
 
 	/* Comes last, so that it can warn of what the other operations could not read. */
 	void (*describe_process)(struct runtime *runtime, json_t *report);

@@ -1,4 +1,5 @@
-/* One step of a stack walk, from a frame to its caller: what every source of unwind rules shares. */
+/* One step of a stack walk, from a frame to its caller: what every source of unwind rules shares.
+ */
 #pragma once
 
 #include "arch/regs.h"
@@ -8,6 +9,7 @@ enum step_result {
 	STEP_DONE,	/* `regs` are now the caller's */
 	STEP_ROOT,	/* the frame has no caller */
 	STEP_NO_RULES,	/* this source does not know the address */
+	STEP_BARE,	/* it knows the code as a thunk that builds no frame */
 	STEP_BAD_RULES, /* its rules are damaged, or need a register that is lost */
 	STEP_NO_MEMORY, /* `missing` could not be read */
 };

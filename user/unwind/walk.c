@@ -11,7 +11,7 @@
 #define LEAF_BYTES_MAX 256 /* how far into a function without CFI its frame is taken to be bare */
 
 /* When looking for the frames beyond a gap. */
-#define RESUME_MODELS 512  /* the last frames before it, of which one must recur */
+#define RESUME_MODELS 512 /* the last frames before it, of which one must recur */
 #define RESUME_TRIES 64
 #define RESUME_DISTRUSTED 4 /* a stale return address may start a chain that joins the real one */
 
@@ -46,14 +46,14 @@ static bool address_follows_call(struct walker *walker, uint64_t address, struct
  * Steps out of code that has no rules and has pushed nothing: a call through a bad pointer, a
  * runtime's small thunks, the end of glibc's clone(). The word on top of the stack must prove it.
  */
-static enum step_result step_bare_frame(struct walker *walker)
+static enum step_result step_bare_frame(struct walker *walker, bool is_thunk)
 {
 	const struct walk_input *input = walker->input;
 	struct runtime *runtime = input->runtime;
 	struct step *step = &walker->step;
 	uint64_t ip = step->regs.value[DWARF_IP], sp = step->regs.value[DWARF_SP], caller;
 	bool in_code = target_is_code(input->target, ip);
-	bool in_file = in_code && target_module(input->target, ip);
+	bool in_file = in_code && !is_thunk && target_module(input->target, ip);
 	struct instruction call;
 
 	if (!step->interrupted || !step_read(step, sp, &caller))
@@ -62,8 +62,8 @@ static enum step_result step_bare_frame(struct walker *walker)
 	bool from_runtime = runtime && runtime->ops->owns(runtime, caller - 1);
 	bool from_call = target_is_code(input->target, caller) &&
 			 address_follows_call(walker, caller, &call);
-	if (in_file ? !(from_call && call.form == INSN_CALL && ip - call.target < LEAF_BYTES_MAX) :
-		      !(from_runtime || (from_call && (!in_code || runtime))))
+	if (in_file ? !(from_call && call.form == INSN_CALL && ip - call.target < LEAF_BYTES_MAX)
+		    : !(from_runtime || (from_call && (!in_code || runtime))))
 		return STEP_NO_RULES;
 
 	regs_set(&step->regs, DWARF_IP, caller);
@@ -79,20 +79,22 @@ static enum step_result step_frame(struct walker *walker)
 	uint64_t address = step_address(step);
 	enum step_result result = runtime ? runtime->ops->step(runtime, step) : STEP_NO_RULES;
 
+	if (result == STEP_BARE)
+		return step_bare_frame(walker, true);
 	if (result != STEP_NO_RULES)
 		return result;
 
 	struct module *module = target_module(walker->input->target, address);
-	Dwarf_Frame *rules = module && module->image ?
-				     image_unwind_rules(module->image, address - module->bias) :
-				     NULL;
+	Dwarf_Frame *rules = module && module->image
+				     ? image_unwind_rules(module->image, address - module->bias)
+				     : NULL;
 	if (rules)
 		return cfi_step(rules, step);
 	/* The dynamic loader's entry has no CFI, but nothing lies above it. */
 	if (walker->input->thread->stack_start &&
 	    step->regs.value[DWARF_SP] == walker->input->thread->stack_top)
 		return STEP_ROOT;
-	return step_bare_frame(walker);
+	return step_bare_frame(walker, false);
 }
 
 static bool address_is_in_gap(const struct rec_thread *thread, uint64_t address)
@@ -110,7 +112,8 @@ static void walk_explain_failure(struct walker *walker, uint64_t ip)
 
 	if (walker->failure == STEP_BAD_RULES)
 		walk_stop(walk, "bad-unwind-info",
-			  "the unwind rules at 0x%" PRIx64 " are damaged or need a lost register", ip);
+			  "the unwind rules at 0x%" PRIx64 " are damaged or need a lost register",
+			  ip);
 	else if (walker->failure == STEP_NO_MEMORY && (thread->flags & THREAD_RING_FULL))
 		walk_stop(walk, "buffer-full",
 			  "the capture buffer had no room for this stack; raise --capture-buffer");
@@ -125,15 +128,18 @@ static void walk_explain_failure(struct walker *walker, uint64_t ip)
 	else if (module && module->error)
 		walk_stop(walk, "module-unavailable", "%s could not be read", name ?: "a module");
 	else if (!target_is_code(walker->input->target, ip))
-		walk_stop(walk, "bad-address", "0x%" PRIx64 " is not code, and no call led there", ip);
+		walk_stop(walk, "bad-address", "0x%" PRIx64 " is not code, and no call led there",
+			  ip);
 	else
-		walk_stop(walk, "no-unwind-info", "there are no unwind rules for 0x%" PRIx64 " in %s",
-			  ip, name ?: "generated code");
+		walk_stop(walk, "no-unwind-info",
+			  "there are no unwind rules for 0x%" PRIx64 " in %s", ip,
+			  name ?: "generated code");
 }
 
 /* Follows callers for as long as it can. Returns true at the root. */
 static bool walk_follow(struct walker *walker)
 {
+	struct runtime *runtime = walker->input->runtime;
 	struct step *step = &walker->step;
 	struct walk *walk = walker->walk;
 
@@ -162,11 +168,15 @@ static bool walk_follow(struct walker *walker)
 			walk_explain_failure(walker, frame.ip);
 			return false;
 		}
+		if (runtime && !step->interrupted)
+			runtime->ops->repair(runtime, frame.sp, step);
 
-		/* vfork() keeps its return address in a register, so an innermost frame may be empty. */
-		if (!frame.signal_frame && step->regs.value[DWARF_SP] + frame.interrupted <= frame.sp) {
-			walk_stop(walk, "corrupt-stack", "the caller of 0x%" PRIx64 " is not above it",
-				  frame.ip);
+		/* vfork() keeps its return address in a register, so an innermost frame may be
+		 * empty. */
+		if (!frame.signal_frame &&
+		    step->regs.value[DWARF_SP] + frame.interrupted <= frame.sp) {
+			walk_stop(walk, "corrupt-stack",
+				  "the caller of 0x%" PRIx64 " is not above it", frame.ip);
 			return false;
 		}
 	}
@@ -191,7 +201,9 @@ static const struct frame *walk_find_model(const struct walk *walk, uint64_t ip)
 static bool walk_try_recurrence(struct walker *walker, const struct frame *model, uint64_t slot)
 {
 	cleanup(walk_deinit) struct walk outer = {};
-	struct walker trial = { walker->input, &outer, { .memory = walker->step.memory }, STEP_DONE };
+	struct walker trial = {
+		walker->input, &outer, { .memory = walker->step.memory }, STEP_DONE
+	};
 	struct walk *walk = walker->walk;
 	uint64_t sp = slot + WORD_SIZE;
 
@@ -207,10 +219,11 @@ static bool walk_try_recurrence(struct walker *walker, const struct frame *model
 		first++;
 
 	struct frame gap = {
-		.gap = walker->input->thread->flags & THREAD_RING_FULL ?
-			       "the capture buffer had room only for the ends of this stack" :
-			       "the middle of a very large stack is not captured",
-		.gap_bytes = outer.frames.items[first].sp - walk->frames.items[walk->frames.count - 1].sp,
+		.gap = walker->input->thread->flags & THREAD_RING_FULL
+			       ? "the capture buffer had room only for the ends of this stack"
+			       : "the middle of a very large stack is not captured",
+		.gap_bytes = outer.frames.items[first].sp -
+			     walk->frames.items[walk->frames.count - 1].sp,
 	};
 	vec_push(&walk->frames, gap);
 	for (size_t i = first; i < outer.frames.count; i++)

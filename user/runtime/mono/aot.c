@@ -210,8 +210,8 @@ static int compare_extra(const void *key, const void *entry)
 	return (wanted > index) - (wanted < index);
 }
 
-static struct aot_method identify(const struct aot_decoder *decoder, uint32_t index,
-				  struct cursor ref)
+static struct mono_method identify(const struct aot_decoder *decoder, uint32_t index,
+				   struct cursor ref)
 {
 	const struct aot_file *file = decoder->file;
 
@@ -223,7 +223,7 @@ static struct aot_method identify(const struct aot_decoder *decoder, uint32_t in
 	const uint8_t *entries = cursor_bytes(&table, count * sizeof(struct extra_method));
 
 	if (!entries)
-		return (struct aot_method){ 0 };
+		return (struct mono_method){ 0 };
 
 	/* With --aot=full, the index of an internal call holds its wrapper, and is listed here. */
 	const struct extra_method *extra =
@@ -286,11 +286,11 @@ static int find_method(const struct aot_image *image, uint64_t address, struct m
 		return -ENOENT;
 
 	cleanup(type_pool_deinit) struct type_pool pool = { 0 };
-	struct aot_method method =
+	struct mono_method method =
 		identify(&(struct aot_decoder){ &image->file, &pool }, start->index, shared_ref);
 
 	code->kind = method.wrapper ? MONO_CODE_WRAPPER : MONO_CODE_METHOD;
-	code->name = aot_name_method(&method);
+	code->name = mono_spell_method(&method);
 	code->token = method.token;
 	set_assembly(code, method.home);
 	*ret = take_ptr(code);

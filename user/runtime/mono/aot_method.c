@@ -40,11 +40,11 @@ static struct type_list own_parameters(const struct signature_scope *scope, uint
 	return list;
 }
 
-struct aot_method aot_method_of_definition(const struct aot_decoder *decoder,
-					   struct aot_dependency *home, uint32_t token,
-					   const struct type *owner, struct type_list arguments)
+struct mono_method aot_method_of_definition(const struct aot_decoder *decoder,
+					    struct aot_dependency *home, uint32_t token,
+					    const struct type *owner, struct type_list arguments)
 {
-	struct aot_method method = { .home = home, .token = home ? token : 0 };
+	struct mono_method method = { .home = home, .token = home ? token : 0 };
 	struct signature_scope scope = {
 		.pool = decoder->pool,
 		.assembly = aot_file_assembly(decoder->file, home),
@@ -69,14 +69,14 @@ struct aot_method aot_method_of_definition(const struct aot_decoder *decoder,
 }
 
 /* A MemberRef has all that the name needs; only the token takes the defining assembly. */
-static struct aot_method method_of_member(const struct aot_decoder *decoder,
-					  const struct assembly *assembly, uint32_t member,
-					  struct type_list arguments)
+static struct mono_method method_of_member(const struct aot_decoder *decoder,
+					   const struct assembly *assembly, uint32_t member,
+					   struct type_list arguments)
 {
 	const struct metadata *metadata = assembly_metadata(assembly);
 	struct signature_scope scope = { .pool = decoder->pool, .assembly = assembly };
 	struct cursor blob = metadata_cell_blob(metadata, member, MEMBER_REF_SIGNATURE);
-	struct aot_method method = {
+	struct mono_method method = {
 		.owner = signature_type_of_token(&scope,
 						 metadata_cell(metadata, member, MEMBER_REF_CLASS)),
 		.name = metadata_cell_string(metadata, member, MEMBER_REF_NAME),
@@ -94,7 +94,7 @@ static struct aot_method method_of_member(const struct aot_decoder *decoder,
 }
 
 /* The token by which some assembly's IL calls the method. */
-static struct aot_method read_token(const struct aot_decoder *decoder, struct cursor *ref)
+static struct mono_method read_token(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	struct aot_dependency *caller = aot_file_dependency(decoder->file, aot_value(ref));
 	const struct assembly *assembly = aot_file_assembly(decoder->file, caller);
@@ -113,10 +113,10 @@ static struct aot_method read_token(const struct aot_decoder *decoder, struct cu
 		return aot_method_of_definition(decoder, caller, token, NULL, arguments);
 	if (assembly && token_table(token) == TABLE_MEMBER_REF)
 		return method_of_member(decoder, assembly, token, arguments);
-	return (struct aot_method){ 0 };
+	return (struct mono_method){ 0 };
 }
 
-static struct aot_method read_instance(const struct aot_decoder *decoder, struct cursor *ref)
+static struct mono_method read_instance(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	const struct type *owner = aot_read_class(decoder, ref);
 	struct aot_dependency *home = aot_file_dependency(decoder->file, aot_value(ref));
@@ -132,7 +132,7 @@ static struct aot_method read_instance(const struct aot_decoder *decoder, struct
 }
 
 /* The methods that the runtime gives every array class. */
-static struct aot_method read_array_method(const struct aot_decoder *decoder, struct cursor *ref)
+static struct mono_method read_array_method(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	static const char *const names[] = { ".ctor", ".ctor", "Get", "Address", "Set" };
 	const struct type *array = aot_read_class(decoder, ref);
@@ -140,10 +140,10 @@ static struct aot_method read_array_method(const struct aot_decoder *decoder, st
 
 	if (which >= ARRAY_SIZE(names) ||
 	    (array->element != ELEMENT_ARRAY && array->element != ELEMENT_SZARRAY))
-		return (struct aot_method){ 0 };
+		return (struct mono_method){ 0 };
 
 	uint32_t indexes = (array->number ?: 1) * (which == ARRAY_NEW_WITH_BOUNDS ? 2 : 1);
-	struct aot_method method = { .owner = array, .name = names[which] };
+	struct mono_method method = { .owner = array, .name = names[which] };
 	struct type_list parameters =
 		type_list_new(decoder->pool, ref, indexes + (which == ARRAY_SET));
 
@@ -162,7 +162,7 @@ static struct aot_method read_array_method(const struct aot_decoder *decoder, st
 	return method;
 }
 
-static struct aot_method read_marked(const struct aot_decoder *decoder, struct cursor *ref)
+static struct mono_method read_marked(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	uint32_t value = aot_value(ref);
 	uint32_t index = value >> 24;
@@ -196,13 +196,13 @@ static struct aot_method read_marked(const struct aot_decoder *decoder, struct c
 					token_make(TABLE_METHOD_DEF, value), NULL, no_arguments);
 }
 
-struct aot_method aot_read_method(const struct aot_decoder *decoder, struct cursor *ref)
+struct mono_method aot_read_method(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	if (!type_pool_enter(decoder->pool, ref))
-		return (struct aot_method){ 0 };
+		return (struct mono_method){ 0 };
 
-	struct aot_method method = read_marked(decoder, ref);
+	struct mono_method method = read_marked(decoder, ref);
 
 	type_pool_leave(decoder->pool);
-	return ref->failed ? (struct aot_method){ 0 } : method;
+	return ref->failed ? (struct mono_method){ 0 } : method;
 }

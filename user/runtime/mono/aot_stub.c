@@ -38,8 +38,8 @@ static void describe_leaf(struct mono_code *code, uint64_t start, uint32_t size,
 static char *name_plt_to_method(const struct aot_file *file, struct cursor *patch)
 {
 	cleanup(type_pool_deinit) struct type_pool pool = { 0 };
-	struct aot_method method = aot_read_method(&(struct aot_decoder){ file, &pool }, patch);
-	cleanup(freep) char *name = aot_name_method(&method);
+	struct mono_method method = aot_read_method(&(struct aot_decoder){ file, &pool }, patch);
+	cleanup(freep) char *name = mono_spell_method(&method);
 
 	if (name)
 		return xasprintf("PLT entry for %s", name);

@@ -80,7 +80,7 @@ static const struct type *read_parameter(const struct aot_decoder *decoder, stru
 	bool has_owner = aot_value(ref);
 
 	if (has_owner && aot_value(ref)) {
-		struct aot_method owner = aot_read_method(decoder, ref);
+		struct mono_method owner = aot_read_method(decoder, ref);
 
 		parameter.assembly = aot_file_assembly(decoder->file, owner.home);
 		parameter.token = owner.token;

@@ -31,7 +31,7 @@ enum subtype {
 #define PARAMETERS(...) ((const uint8_t[]){ __VA_ARGS__, ELEMENT_UNKNOWN })
 #define INVOKE_PARAMETERS PARAMETERS(ELEMENT_OBJECT, ELEMENT_I, ELEMENT_I, ELEMENT_I)
 
-static const struct aot_method unknown_method;
+static const struct mono_method unknown_method;
 
 /* Moves malloc'ed text, or NULL, into the pool. */
 static const char *keep(const struct aot_decoder *decoder, char *text)
@@ -58,7 +58,7 @@ static struct type_list prepend(const struct aot_decoder *decoder, const struct 
 }
 
 /* Whether `this` is a reference to a value type. */
-static bool takes_value_by_reference(const struct aot_method *method)
+static bool takes_value_by_reference(const struct mono_method *method)
 {
 	if (!(method->signature.flags & SIGNATURE_HAS_THIS) || !method->home ||
 	    !method->home->assembly)
@@ -70,11 +70,11 @@ static bool takes_value_by_reference(const struct aot_method *method)
 }
 
 /* A wrapper on System.Object with simple parameters. Its result is no part of its name. */
-static struct aot_method helper(const struct aot_decoder *decoder, const char *name,
-				const uint8_t *parameters)
+static struct mono_method helper(const struct aot_decoder *decoder, const char *name,
+				 const uint8_t *parameters)
 {
 	uint32_t count = strlen((const char *)parameters);
-	struct aot_method method = {
+	struct mono_method method = {
 		.owner = type_new(decoder->pool, ELEMENT_OBJECT),
 		.name = name,
 		.signature = { .result = type_new(decoder->pool, ELEMENT_VOID),
@@ -91,7 +91,7 @@ static struct aot_method helper(const struct aot_decoder *decoder, const char *n
 
 /* Wrappers that serve a signature belong to the <Module> class of an assembly. */
 static void move_to_module(const struct aot_decoder *decoder, struct aot_dependency *home,
-			   struct aot_method *method)
+			   struct mono_method *method)
 {
 	struct signature_scope scope = { .pool = decoder->pool,
 					 .assembly = aot_file_assembly(decoder->file, home) };
@@ -101,9 +101,9 @@ static void move_to_module(const struct aot_decoder *decoder, struct aot_depende
 }
 
 /* A method of a delegate class: as in that instance of it, or as declared. */
-static struct aot_method delegate_method(const struct aot_decoder *decoder,
-					 const struct type *class, const char *name,
-					 bool as_declared)
+static struct mono_method delegate_method(const struct aot_decoder *decoder,
+					  const struct type *class, const char *name,
+					  bool as_declared)
 {
 	uint32_t owner;
 	struct aot_dependency *home = aot_class_definition(decoder, class, &owner);
@@ -115,11 +115,11 @@ static struct aot_method delegate_method(const struct aot_decoder *decoder,
 					as_declared ? NULL : class, (struct type_list){ 0 });
 }
 
-static struct aot_method read_delegate(const struct aot_decoder *decoder, struct cursor *ref,
-				       const char *member, const char *prefix)
+static struct mono_method read_delegate(const struct aot_decoder *decoder, struct cursor *ref,
+					const char *member, const char *prefix)
 {
 	bool is_invoke = !strcmp(member, "Invoke");
-	struct aot_method method = { 0 };
+	struct mono_method method = { 0 };
 	struct signature declared;
 
 	if (aot_value(ref)) {
@@ -137,22 +137,23 @@ static struct aot_method read_delegate(const struct aot_decoder *decoder, struct
 	}
 	if (is_invoke)
 		declared.flags &= ~SIGNATURE_HAS_THIS;
-	method.name = keep(decoder, aot_name_signature(prefix, &declared));
+	method.name = keep(decoder, mono_spell_signature(prefix, &declared));
 	return method;
 }
 
-static struct aot_method runtime_invoke(const struct aot_decoder *decoder, const char *prefix,
-					const struct signature *callee, struct aot_dependency *home)
+static struct mono_method runtime_invoke(const struct aot_decoder *decoder, const char *prefix,
+					 const struct signature *callee,
+					 struct aot_dependency *home)
 {
-	struct aot_method method = helper(
-		decoder, keep(decoder, aot_name_signature(prefix, callee)), INVOKE_PARAMETERS);
+	struct mono_method method = helper(
+		decoder, keep(decoder, mono_spell_signature(prefix, callee)), INVOKE_PARAMETERS);
 
 	if (!callee->result || callee->result->element != ELEMENT_VOID || callee->parameters.count)
 		move_to_module(decoder, home, &method);
 	return method;
 }
 
-static struct aot_method read_runtime_invoke(const struct aot_decoder *decoder, struct cursor *ref)
+static struct mono_method read_runtime_invoke(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	uint32_t subtype = aot_value(ref);
 
@@ -172,10 +173,10 @@ static struct aot_method read_runtime_invoke(const struct aot_decoder *decoder, 
 	if (subtype != SUBTYPE_INVOKE_DIRECT && subtype != SUBTYPE_INVOKE_VIRTUAL)
 		return unknown_method;
 
-	struct aot_method callee = aot_read_method(decoder, ref);
+	struct mono_method callee = aot_read_method(decoder, ref);
 	const char *prefix = subtype == SUBTYPE_INVOKE_DIRECT ? "runtime_invoke_direct"
 							      : "runtime_invoke_virtual";
-	struct aot_method method = runtime_invoke(decoder, prefix, &callee.signature, callee.home);
+	struct mono_method method = runtime_invoke(decoder, prefix, &callee.signature, callee.home);
 
 	if (takes_value_by_reference(&callee))
 		method.signature.parameters.items[0] = type_new(
@@ -183,18 +184,18 @@ static struct aot_method read_runtime_invoke(const struct aot_decoder *decoder, 
 	return method;
 }
 
-static struct aot_method read_native_to_managed(const struct aot_decoder *decoder,
-						struct cursor *ref)
+static struct mono_method read_native_to_managed(const struct aot_decoder *decoder,
+						 struct cursor *ref)
 {
-	struct aot_method method = aot_read_method(decoder, ref);
+	struct mono_method method = aot_read_method(decoder, ref);
 
 	method.signature =
 		delegate_method(decoder, aot_read_class(decoder, ref), "Invoke", false).signature;
 	return method;
 }
 
-static struct aot_method read_managed_to_native(const struct aot_decoder *decoder,
-						struct cursor *ref)
+static struct mono_method read_managed_to_native(const struct aot_decoder *decoder,
+						 struct cursor *ref)
 {
 	uint32_t subtype = aot_value(ref);
 
@@ -202,7 +203,7 @@ static struct aot_method read_managed_to_native(const struct aot_decoder *decode
 	    subtype != SUBTYPE_NATIVE_FUNCTION)
 		return unknown_method;
 
-	struct aot_method method = aot_read_method(decoder, ref);
+	struct mono_method method = aot_read_method(decoder, ref);
 	const struct type *self = NULL;
 
 	/* The wrapper is static and not generic, and takes `this` as its first parameter. */
@@ -220,8 +221,8 @@ static struct aot_method read_managed_to_native(const struct aot_decoder *decode
 	return method;
 }
 
-static struct aot_method read_managed_to_managed(const struct aot_decoder *decoder,
-						 struct cursor *ref)
+static struct mono_method read_managed_to_managed(const struct aot_decoder *decoder,
+						  struct cursor *ref)
 {
 	uint32_t subtype = aot_value(ref);
 
@@ -240,7 +241,7 @@ static struct aot_method read_managed_to_managed(const struct aot_decoder *decod
 		      parameters);
 }
 
-static struct aot_method read_stelemref(const struct aot_decoder *decoder, struct cursor *ref)
+static struct mono_method read_stelemref(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	static const char *const names[] = {
 		"virt_stelemref_object",    "virt_stelemref_sealed_class",
@@ -258,7 +259,7 @@ static struct aot_method read_stelemref(const struct aot_decoder *decoder, struc
 		      PARAMETERS(ELEMENT_I, ELEMENT_OBJECT));
 }
 
-static struct aot_method read_cast(const struct aot_decoder *decoder, struct cursor *ref)
+static struct mono_method read_cast(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	uint32_t subtype = aot_value(ref);
 
@@ -270,9 +271,9 @@ static struct aot_method read_cast(const struct aot_decoder *decoder, struct cur
 		      PARAMETERS(ELEMENT_OBJECT, ELEMENT_I, ELEMENT_I));
 }
 
-static struct aot_method read_proxy_isinst(const struct aot_decoder *decoder, struct cursor *ref)
+static struct mono_method read_proxy_isinst(const struct aot_decoder *decoder, struct cursor *ref)
 {
-	const char *class = keep(decoder, aot_name_type(aot_read_class(decoder, ref)));
+	const char *class = keep(decoder, mono_spell_type(aot_read_class(decoder, ref)));
 
 	if (!class)
 		return unknown_method;
@@ -280,10 +281,10 @@ static struct aot_method read_proxy_isinst(const struct aot_decoder *decoder, st
 		      PARAMETERS(ELEMENT_OBJECT));
 }
 
-static struct aot_method read_marshaller(const struct aot_decoder *decoder, struct cursor *ref,
-					 const char *name, const uint8_t *parameters)
+static struct mono_method read_marshaller(const struct aot_decoder *decoder, struct cursor *ref,
+					  const char *name, const uint8_t *parameters)
 {
-	struct aot_method method = helper(decoder, name, parameters);
+	struct mono_method method = helper(decoder, name, parameters);
 	uint32_t token;
 
 	method.owner = aot_read_class(decoder, ref);
@@ -291,7 +292,7 @@ static struct aot_method read_marshaller(const struct aot_decoder *decoder, stru
 	return method;
 }
 
-static struct aot_method read_other(const struct aot_decoder *decoder, struct cursor *ref)
+static struct mono_method read_other(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	switch (aot_value(ref)) {
 	case SUBTYPE_PTR_TO_STRUCTURE:
@@ -312,8 +313,8 @@ static struct aot_method read_other(const struct aot_decoder *decoder, struct cu
 	}
 }
 
-static struct aot_method read_kind(const struct aot_decoder *decoder, struct cursor *ref,
-				   uint32_t kind)
+static struct mono_method read_kind(const struct aot_decoder *decoder, struct cursor *ref,
+				    uint32_t kind)
 {
 	switch (kind) {
 	case MONO_WRAPPER_REMOTING_INVOKE:
@@ -348,10 +349,10 @@ static struct aot_method read_kind(const struct aot_decoder *decoder, struct cur
 	}
 }
 
-struct aot_method aot_read_wrapper(const struct aot_decoder *decoder, struct cursor *ref)
+struct mono_method aot_read_wrapper(const struct aot_decoder *decoder, struct cursor *ref)
 {
 	uint32_t kind = aot_value(ref);
-	struct aot_method method = read_kind(decoder, ref, kind);
+	struct mono_method method = read_kind(decoder, ref, kind);
 
 	if (!mono_wrapper_kind_name(kind))
 		ref->failed = true;

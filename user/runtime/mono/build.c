@@ -10,7 +10,7 @@
 #include "runtime/mono/layout.h"
 #include "runtime/mono/recipes.h"
 
-#define NEARBY 8	 /* instructions */
+#define NEARBY 8 /* instructions */
 #define WHOLE_FUNCTION 200
 
 static const struct {
@@ -69,19 +69,27 @@ static uint64_t next_target(struct code_walk *walk, enum instruction_form form, 
 	return code_walk_find(walk, form, limit) ? walk->insn.target : 0;
 }
 
-static void find_version(struct binary *binary, struct runtime_build *build)
+/* The function uses formats, the version, and the packager's description of the build. */
+static void find_version(struct binary *binary, struct mono_build *build)
 {
 	struct code_walk walk = walk_export(binary, "mono_get_runtime_build_info");
+	char *version = build->common.version;
+	const char *description = NULL;
 	uint64_t address;
 
 	while ((address = next_target(&walk, INSN_ADDRESS_GLOBAL, NEARBY))) {
 		const char *text = binary_string(binary, address);
 
-		if (text && strchr(text, '.') && !text[strspn(text, "0123456789.")]) {
-			snprintf(build->version, sizeof(build->version), "%s", text);
-			return;
-		}
+		if (!text || strchr(text, '%'))
+			continue;
+		if (strchr(text, '.') && !text[strspn(text, "0123456789.")])
+			snprintf(version, sizeof(build->common.version), "%s", text);
+		else
+			description = text;
 	}
+	if (*version && description)
+		snprintf(build->full_version, sizeof(build->full_version), "(%s) (%s)", version,
+			 description);
 }
 
 /* Returns the accessor that disagrees with the layout, or NULL. */
@@ -99,9 +107,9 @@ static const char *check_layout(struct binary *binary, const struct mono_build *
 	/* It goes from the Thread to its InternalThread first. */
 	walk = walk_export(binary, managed_id);
 	next_target(&walk, INSN_ACCESS_FIELD, NEARBY);
-	return next_target(&walk, INSN_ACCESS_FIELD, NEARBY) == (uint64_t)build->thread.managed_id ?
-		       NULL :
-		       managed_id;
+	return next_target(&walk, INSN_ACCESS_FIELD, NEARBY) == (uint64_t)build->thread.managed_id
+		       ? NULL
+		       : managed_id;
 }
 
 /* g_logv() calls a function that formats the message and passes it on through a pointer. */
@@ -153,9 +161,9 @@ static uint64_t find_gc_stats(struct binary *binary, uint64_t name_use)
 	while (code_walk_find(&walk, INSN_ADDRESS_GLOBAL, WHOLE_FUNCTION) &&
 	       walk.insn.address < name_use)
 		last = walk.insn;
-	return name_use - last.address <= 2 * INSTRUCTION_MAX && !binary_string(binary, last.target) ?
-		       last.target :
-		       0;
+	return name_use - last.address <= 2 * INSTRUCTION_MAX && !binary_string(binary, last.target)
+		       ? last.target
+		       : 0;
 }
 
 /* SGen's mono_gc_get_heap_size() jumps to a function that loads the total. */
@@ -174,11 +182,13 @@ static const char *find_internals(struct binary *binary, struct mono_build *buil
 
 	binary_find_string_uses(binary, anchors, ANCHOR_COUNT, uses);
 	site[MONO_SITE_NATIVE_CRASH] = binary_function_entry(binary, uses[ANCHOR_NATIVE_CRASH]);
-	site[MONO_SITE_UNHANDLED_EXCEPTION] = binary_function_entry(binary, uses[ANCHOR_UNHANDLED_EXCEPTION]);
+	site[MONO_SITE_UNHANDLED_EXCEPTION] =
+		binary_function_entry(binary, uses[ANCHOR_UNHANDLED_EXCEPTION]);
 	site[MONO_SITE_CODE_ADDED] = binary_function_entry(binary, uses[ANCHOR_CODE_ADDED]);
 	site[MONO_SITE_STACK_OVERFLOW] = binary_function_entry(binary, uses[ANCHOR_STACK_OVERFLOW]);
 	site[MONO_SITE_CODE_REMOVED] = binary_function_entry(binary, uses[ANCHOR_CODE_REMOVED]);
-	site[MONO_SITE_DOMAIN_FREED] = binary_function_entry(binary, binary_export(binary, "mono_domain_free"));
+	site[MONO_SITE_DOMAIN_FREED] =
+		binary_function_entry(binary, binary_export(binary, "mono_domain_free"));
 	site[MONO_SITE_LOG] = find_log_call(binary);
 	for (int i = 0; i < MONO_SITE_COUNT; i++)
 		if (!site[i])
@@ -223,7 +233,7 @@ struct runtime_build *mono_inspect(struct binary *binary)
 		return NULL;
 
 	struct mono_build *build = xzalloc(sizeof(*build));
-	find_version(binary, &build->common);
+	find_version(binary, build);
 	build->common.refusal = mono_analyse(binary, build);
 	if (!build->common.refusal)
 		mono_write_recipes(build);

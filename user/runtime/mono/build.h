@@ -23,6 +23,7 @@ struct mono_thread_layout {
 /* Addresses are the ELF file's. */
 struct mono_build {
 	struct runtime_build common;
+	char full_version[160]; /* as its crash file has it */
 	struct mono_thread_layout thread;
 	uint64_t site[MONO_SITE_COUNT];
 	uint64_t domain_list;

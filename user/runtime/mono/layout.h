@@ -75,8 +75,8 @@ enum {
 	GENERIC_INST_COUNT = 4,
 	GENERIC_INST_COUNT_MASK = 0x3fffff,
 	GENERIC_INST_TYPES = 8,
-	GENERIC_PARAM_NUMBER = 8,
-	GENERIC_PARAM_NAME = 32,
+	TYPE_PARAMETER_NUMBER = 8,
+	TYPE_PARAMETER_NAME = 32,
 
 	/* The MonoGHashTable of managed threads. */
 	HASH_VALUES = 24,
@@ -98,8 +98,9 @@ enum {
 	LMF_IS_EXTENDED = 2, /* flags in LMF_PREVIOUS */
 	LMF_IS_TRAMPOLINE = 4,
 	LMF_FLAG_MASK = 7,
+
+	/* A MonoContext starts with the integer registers, in the processor's order. */
 	CONTEXT_SP = 32,
-	CONTEXT_BP = 40,
 	CONTEXT_IP = 128,
 
 	GC_STATS_MINOR_COUNT = 0,
@@ -137,16 +138,4 @@ enum {
 	MESSAGE_CHARS_MAX = 4096,
 	TRACE_FRAMES_MAX = 1024,
 	EARLIER_TRACES_MAX = 32,
-};
-
-/* ECMA-335 element types that refer to another type. */
-enum {
-	MONO_TYPE_POINTER = 0x0f,
-	MONO_TYPE_VALUE = 0x11,
-	MONO_TYPE_CLASS = 0x12,
-	MONO_TYPE_CLASS_PARAMETER = 0x13,
-	MONO_TYPE_ARRAY = 0x14,
-	MONO_TYPE_GENERIC = 0x15,
-	MONO_TYPE_VECTOR = 0x1d,
-	MONO_TYPE_METHOD_PARAMETER = 0x1e,
 };

@@ -2,7 +2,7 @@
  * Mono's spelling of types. A tree may share nodes and so be huge when unfolded, but every level
  * prints something, and printing stops once the buffer is full.
  */
-#include "runtime/mono/aot_name.h"
+#include "runtime/mono/spelling.h"
 
 #include <ctype.h>
 
@@ -60,7 +60,7 @@ static char *printer_finish(const struct printer *printer)
 /* The type's element, with the core library's classes such as System.Int32 seen as simple. */
 static enum element_type canonical_element(const struct type *type)
 {
-	if (type->element != ELEMENT_CLASS)
+	if (type->element != ELEMENT_CLASS || type->name)
 		return type->element;
 
 	const struct metadata *metadata = assembly_metadata(type->assembly);
@@ -123,7 +123,9 @@ static void print_sharing_suffix(struct printer *printer, const struct type *con
 
 static void print_parameter(struct printer *printer, const struct type *type)
 {
-	if (type->token)
+	if (type->name)
+		print(printer, type->name);
+	else if (type->token)
 		print(printer, metadata_generic_param_name(assembly_metadata(type->assembly),
 							   type->token, type->number));
 	else
@@ -199,7 +201,10 @@ static void print_element(struct printer *printer, const struct type *type)
 
 	switch (element) {
 	case ELEMENT_CLASS:
-		print_class(printer, assembly_metadata(type->assembly), type->token, 0);
+		if (type->name)
+			print(printer, type->name);
+		else
+			print_class(printer, assembly_metadata(type->assembly), type->token, 0);
 		break;
 	case ELEMENT_GENERICINST:
 		print_type(printer, type->inner);
@@ -241,7 +246,7 @@ static void print_type(struct printer *printer, const struct type *type)
 	printer->depth--;
 }
 
-char *aot_name_method(const struct aot_method *method)
+char *mono_spell_method(const struct mono_method *method)
 {
 	struct printer printer = { 0 };
 
@@ -261,7 +266,7 @@ char *aot_name_method(const struct aot_method *method)
 	return printer_finish(&printer);
 }
 
-char *aot_name_type(const struct type *type)
+char *mono_spell_type(const struct type *type)
 {
 	struct printer printer = { 0 };
 
@@ -269,7 +274,7 @@ char *aot_name_type(const struct type *type)
 	return printer_finish(&printer);
 }
 
-char *aot_name_signature(const char *prefix, const struct signature *signature)
+char *mono_spell_signature(const char *prefix, const struct signature *signature)
 {
 	struct printer printer = { .omit_namespaces = true };
 

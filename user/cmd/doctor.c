@@ -1,0 +1,162 @@
+/* `jitscope doctor`: tries each thing that watching needs, on jitscope's own process alone. */
+#include <fcntl.h>
+#include <getopt.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "cmd/commands.h"
+#include "cmd/options.h"
+#include "report/query.h"
+#include "report/view.h"
+#include "watch/probes.h"
+#include "watch/requirements.h"
+
+static const char help[] =
+	"Usage: jitscope doctor [--format text|json]\n"
+	"\n"
+	"Checks what this kernel and these privileges allow, and names the mend for each lack.\n"
+	"The exit status is 1 if anything is lacking.\n"
+	"\n"
+	"  --format FORMAT  text (default) or json\n"
+	"  -h, --help       print this help\n";
+
+static const struct option options[] = {
+	{ "format", required_argument, NULL, 'f' },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+enum check {
+	CHECK_PRIVILEGES,
+	CHECK_BTF,
+	CHECK_PROGRAMS,
+	CHECK_ITERATOR,
+	CHECK_UPROBES,
+	CHECK_SAMPLING,
+	CHECK_COUNT,
+};
+
+static const struct {
+	const char *name;
+	const char *title;
+} checks[CHECK_COUNT] = {
+	{ "privileges", "root privileges" },
+	{ "btf", "the kernel's BTF" },
+	{ "programs", "BPF programs on signals and processes" },
+	{ "task-iterator", "BPF task iterators, to attach and to read blocked threads" },
+	{ "uprobes", "uprobes, to follow a runtime's compiler and fatal paths" },
+	{ "sampling", "timer samples, to read running threads" },
+};
+
+static int ignore_record(void *context, void *record, size_t size)
+{
+	(void)context, (void)record, (void)size;
+	return 0;
+}
+
+/* Returns true if there is no problem. */
+static bool note(json_t *results, enum check check, const char *problem)
+{
+	json_t *result = json_array_get(results, check);
+
+	json_set_text(result, "status", problem ? "missing" : "ok");
+	json_set_text(result, "problem", problem);
+	return !problem;
+}
+
+static void note_error(json_t *results, enum check check, int err, const char *mend)
+{
+	cleanup(freep) char *problem = err < 0 ? xasprintf("%s; %s", strerror(-err), mend) : NULL;
+
+	note(results, check, problem);
+}
+
+/* The probe goes on the ELF header, which is never executed. */
+static int try_uprobe(struct kernel *kernel)
+{
+	cleanup(closep) int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	cleanup(probes_release) struct probes probes = { 0 };
+	int link = kernel_attach_uprobe(kernel, getpid(), fd, 0, 0);
+
+	if (link >= 0)
+		vec_push(&probes.links, link);
+	return link;
+}
+
+static void run_checks(json_t *results)
+{
+	const struct sweep_request request = { .mode = SWEEP_DONE };
+	cleanup(kernel_freep) struct kernel *kernel = NULL;
+	bool privileged = note(results, CHECK_PRIVILEGES, requirement_privileges());
+
+	if (!note(results, CHECK_BTF, requirement_btf()) || !privileged)
+		return;
+
+	int err = kernel_open(RING_BYTES_MIN, ignore_record, NULL, &kernel);
+	note_error(results, CHECK_PROGRAMS, err, requirement_load_mend(err));
+	if (err)
+		return;
+
+	int sampler = kernel_attach_sampler(kernel, getpid());
+	closep(&sampler);
+	note_error(results, CHECK_SAMPLING, sampler,
+		   "allow perf_event_open(), on a kernel with CONFIG_PERF_EVENTS=y");
+	note_error(results, CHECK_ITERATOR, kernel_sweep(kernel, getpid(), request, NULL, 0),
+		   "boot Linux 6.1 or later");
+	note_error(
+		results, CHECK_UPROBES, try_uprobe(kernel),
+		"mount /sys and allow perf_event_open(), on a kernel with CONFIG_UPROBE_EVENTS=y");
+}
+
+static void print_results(const json_t *results)
+{
+	for (enum check check = 0; check < CHECK_COUNT; check++) {
+		const json_t *result = json_array_get(results, check);
+		const char *problem = json_get_text(result, "problem");
+
+		printf("%-9s %s\n", json_get_text(result, "status"), checks[check].title);
+		if (problem)
+			printf("%-9s %s\n", "", problem);
+	}
+}
+
+static int doctor_run(bool as_json)
+{
+	cleanup(json_decrefp) json_t *all = json_object();
+	json_t *results = json_ensure_array(all, "checks");
+	bool healthy = true;
+
+	for (enum check check = 0; check < CHECK_COUNT; check++)
+		json_array_append_new(results, json_pack("{ss ss}", "name", checks[check].name,
+							 "status", "untested"));
+	run_checks(results);
+	for (enum check check = 0; check < CHECK_COUNT; check++)
+		healthy &= member_equals(json_array_get(results, check), "status", "ok");
+	json_object_set_new(all, "ok", json_boolean(healthy));
+	if (as_json)
+		report_print_json(stdout, all);
+	else
+		print_results(results);
+	return flush_output() || !healthy ? STATUS_FAILED : 0;
+}
+
+int cmd_doctor(int argc, char **argv)
+{
+	const char *format = "text";
+	int option, err = 0;
+
+	opterr = 0;
+	while (!err && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
+		if (option == 'h')
+			return print_help(help) ? STATUS_FAILED : 0;
+		if (option == 'f')
+			format = optarg;
+		else
+			err = usage_bad_option("doctor", option, argv);
+	}
+	if (!err && optind < argc)
+		err = usage_error("doctor", "unexpected argument '%s'", argv[optind]);
+	if (!err && strcmp(format, "text") != 0 && strcmp(format, "json") != 0)
+		err = usage_error("doctor", "--format takes text or json, not '%s'", format);
+	return err ? STATUS_USAGE : doctor_run(strcmp(format, "json") == 0);
+}

@@ -1,0 +1,69 @@
+#include "cmd/features.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "cmd/options.h"
+#include "report/view.h"
+
+/* Bytes, or a number with K, M or G and an optional B or iB. Returns 0 for anything else. */
+static uint64_t parse_size(const char *text)
+{
+	static const char units[] = "KMG";
+	char *end;
+	uint64_t number = isdigit((unsigned char)*text) ? strtoull(text, &end, 10) : 0;
+
+	if (!number || number > UINT32_MAX || !*end)
+		return number;
+
+	const char *unit = strchr(units, toupper((unsigned char)*end++));
+	if (!unit || (*end && strcasecmp(end, "B") != 0 && strcasecmp(end, "iB") != 0))
+		return 0;
+	return number << 10 * (unit - units + 1);
+}
+
+static int parse_capture_buffer(const char *command, const char *text, uint32_t *ret)
+{
+	uint64_t bytes = parse_size(text);
+
+	if (bytes < RING_BYTES_MIN || bytes > RING_BYTES_MAX || bytes & (bytes - 1))
+		return usage_error(command,
+				   "--capture-buffer takes a power of two from 4M to 1G, not '%s'",
+				   text);
+	*ret = bytes;
+	return 0;
+}
+
+int feature_parse(const char *command, int option, char **argv, struct watch_options *options)
+{
+	switch (option) {
+	case OPTION_DIR:
+		options->dir = optarg;
+		return *optarg ? 0 : usage_error(command, "--dir is empty");
+	case OPTION_PRIVATE:
+		options->private = true;
+		return 0;
+	case OPTION_CAPTURE_BUFFER:
+		return parse_capture_buffer(command, optarg, &options->ring_bytes);
+	case OPTION_DEBUGINFOD:
+		options->debuginfod = true;
+		return 0;
+	default:
+		return usage_bad_option(command, option, argv);
+	}
+}
+
+void notice_print(const struct report_notice *notice)
+{
+	const char *state =
+		notice->stage == REPORT_HUNG ? ", whose crash handler has not ended," : "";
+
+	if (!notice->path)
+		return report_print_text(stderr, notice->report,
+					 &(struct text_options){ .all = true });
+
+	cleanup(freep) char *headline = report_headline(notice->report);
+	fprintf(stderr, "%s\n", headline);
+	log_line("the report on process %u%s is %s", notice->process->pid, state, notice->path);
+}

@@ -1,0 +1,43 @@
+/* The options that `run` and `watch` share. */
+#pragma once
+
+#include <getopt.h>
+
+#include "cmd/commands.h"
+#include "watch/kernel.h"
+#include "watch/watcher.h"
+
+enum feature_option {
+	OPTION_DIR = 256,
+	OPTION_PRIVATE,
+	OPTION_CAPTURE_BUFFER,
+	OPTION_DEBUGINFOD,
+	OPTION_OWN, /* the first that a command may use */
+};
+
+/* clang-format off */
+#define FEATURE_OPTIONS \
+	{ "dir", required_argument, NULL, OPTION_DIR }, \
+	{ "private", no_argument, NULL, OPTION_PRIVATE }, \
+	{ "capture-buffer", required_argument, NULL, OPTION_CAPTURE_BUFFER }, \
+	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD }, \
+	{ "help", no_argument, NULL, 'h' }
+
+#define FEATURES_HELP \
+	"  --dir DIR              store reports in DIR/crashes (default " DEFAULT_DIR ")\n" \
+	"  --private              store no names, paths or messages\n" \
+	"  --capture-buffer SIZE  kernel memory for stacks: 4M, 8M, ... 1G (default 64M)\n" \
+	"  --debuginfod           fetch debug files from the servers in $DEBUGINFOD_URLS\n" \
+	"  -h, --help             print this help\n"
+/* clang-format on */
+
+#define FEATURE_DEFAULTS                                             \
+	{                                                            \
+		.dir = DEFAULT_DIR, .ring_bytes = RING_BYTES_DEFAULT \
+	}
+
+/* Takes what getopt_long returned. Anything but a feature is a usage error, and is logged. */
+int feature_parse(const char *command, int option, char **argv, struct watch_options *options);
+
+/* Prints the headline and where the report is; or, if it could not be stored, all of it. */
+void notice_print(const struct report_notice *notice);

@@ -1,0 +1,187 @@
+#include "compose/compose.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "base/warning.h"
+#include "compose/frames.h"
+#include "compose/threads.h"
+
+static json_t *describe_process(const struct scene *scene)
+{
+	const struct compose_input *input = scene->input;
+	const struct rec_death *death = &input->capture->death;
+	json_t *process = json_object();
+
+	json_set_int(process, "pid", input->process->pid);
+	if (input->process->ns_pid != input->process->pid)
+		json_set_int(process, "ns_pid", input->process->ns_pid);
+	json_set_boot_time(process, "start_time", input->process->start_ns);
+	json_set_comm(process, "name", death->comm);
+	json_set_comm(process, "service", death->comm);
+	vec_foreach(mapping, input->mappings) {
+		if (mapping->flags & MAPPING_MAIN && mapping->path) {
+			json_set_text(process, "exe", mapping->path);
+			json_set_text(process, "service", text_basename(mapping->path));
+			break;
+		}
+	}
+	json_set_int(process, "uid", death->uid);
+
+	json_t *runtime = json_ensure_object(process, "runtime");
+	json_set_text(runtime, "name", input->build ? input->build->ops->name : "native");
+	json_set_text(runtime, "version", input->build ? input->build->version : NULL);
+	return process;
+}
+
+static json_t *describe_memory(struct capture *capture)
+{
+	const struct rec_death *death = &capture->death;
+	const struct suspect *suspect =
+		capture_find_suspect(capture, death->crashed_tid, death->signal.time_ns);
+	uint64_t page = sysconf(_SC_PAGESIZE);
+	json_t *memory = json_object();
+
+	if (!death->virtual_pages && suspect)
+		death = &suspect->fault;
+	if (!death->virtual_pages)
+		return memory;
+	json_set_int(memory, "resident_bytes",
+		     (death->anonymous_pages + death->file_pages + death->shared_pages) * page);
+	json_set_int(memory, "virtual_bytes", death->virtual_pages * page);
+	json_set_int(memory, "anonymous_bytes", death->anonymous_pages * page);
+	json_set_int(memory, "file_bytes", death->file_pages * page);
+	json_set_int(memory, "shared_bytes", death->shared_pages * page);
+	json_set_int(memory, "swap_bytes", death->swap_pages * page);
+	return memory;
+}
+
+static const char *module_problem(int err)
+{
+	if (err == -ENOENT || err == -ESTALE)
+		return "it was deleted or replaced before it could be opened";
+	return err == -ECANCELED ? "reading it failed or took too long" : strerror(-err);
+}
+
+/* Code, and the data files that mean something to the runtime. */
+static json_t *describe_modules(const struct scene *scene)
+{
+	struct runtime *runtime = scene->runtime;
+	json_t *modules = json_array();
+
+	vec_foreach(entry, &scene->target->modules) {
+		const struct module *module = *entry;
+		cleanup(json_decrefp) json_t *json = json_object();
+
+		json_set_text(json, "path", module->path);
+		json_set_text(json, "name", module->path ? text_basename(module->path) : NULL);
+		json_set_text(json, "build_id",
+			      module->image ? image_build_id(module->image) : NULL);
+		json_set_hex(json, "base", module->base);
+		if (module->error)
+			json_set_text(json, "unavailable", module_problem(module->error));
+		if ((runtime && runtime->ops->describe_module(runtime, module, json)) ||
+		    module->code)
+			json_array_append(modules, json);
+	}
+	return modules;
+}
+
+/* Returns true if no thread and no record is missing. */
+static bool describe_capture(const struct compose_input *input, size_t captured, json_t *report)
+{
+	json_t *capture = json_ensure_object(report, "capture");
+	size_t expected = input->capture->death.thread_count;
+
+	/* A thread that was being born or was ending may or may not have been counted. */
+	expected = expected > captured ? expected : captured;
+	json_set_int(capture, "threads_expected", expected);
+	json_set_int(capture, "threads_captured", captured);
+	if (input->lost_records) {
+		json_set_int(capture, "lost_records", input->lost_records);
+		report_warn(report, "buffer-full",
+			    "some records found the capture buffer full; raise --capture-buffer");
+	} else if (captured < expected) {
+		report_warn(
+			report, "threads-missing",
+			"some threads ended, or stayed in the kernel, before they could be copied");
+	}
+	return captured == expected && !input->lost_records;
+}
+
+static void warn_of_runtime(const struct scene *scene, bool code_is_known, json_t *report)
+{
+	const struct compose_input *input = scene->input;
+
+	if (input->build && input->build->refusal)
+		report_warn(report, "runtime-unsupported",
+			    "managed frames are missing, since this runtime cannot be read: %s",
+			    input->build->refusal);
+	else if (input->unprobed)
+		report_warn(report, "runtime-unprobed",
+			    "the runtime was not probed, so its own account of the death is "
+			    "missing: %s",
+			    input->unprobed);
+	if (scene->runtime && !code_is_known && scene->has_unknown_code)
+		report_warn(report, "code-unknown",
+			    "the runtime's list of compiled code could not be read whole, so some "
+			    "frames have no name");
+}
+
+/* Returns whether all compiled code is known. */
+static bool scene_prepare_runtime(struct scene *scene)
+{
+	struct runtime *runtime = scene->runtime;
+
+	if (!runtime)
+		return true;
+	runtime->ops->begin_report(runtime, scene->target, scene->memory);
+	return scene->input->code_is_known || runtime->ops->scan(runtime, scene->memory);
+}
+
+static json_t *scene_report(struct scene *scene)
+{
+	cleanup(crash_deinit) struct crash crash = { 0 };
+	bool code_is_known = scene_prepare_runtime(scene), whole;
+	char host[HOST_NAME_MAX + 1] = "";
+	json_t *report = json_object();
+
+	crash_init(scene, &crash);
+	json_t *threads = compose_threads(scene, &crash, &whole);
+
+	gethostname(host, sizeof(host) - 1);
+	json_set_boot_time(report, "time", crash.time_ns);
+	json_set_text(report, "host", host);
+	json_object_set_new(report, "tool",
+			    json_pack("{ss ss}", "name", "jitscope", "version", JITSCOPE_VERSION));
+	json_object_set_new(report, "process", describe_process(scene));
+	json_object_set(report, "cause", crash.cause);
+	json_object_set_new(report, "memory", describe_memory(scene->input->capture));
+	whole &= describe_capture(scene->input, json_array_size(threads), report);
+	json_object_set_new(report, "complete", json_boolean(whole));
+	warn_of_runtime(scene, code_is_known, report);
+	if (scene->runtime)
+		scene->runtime->ops->describe_process(scene->runtime, report);
+	json_object_set_new(report, "modules", describe_modules(scene));
+	json_object_set_new(report, "threads", threads);
+	return report;
+}
+
+json_t *compose_report(const struct compose_input *input)
+{
+	cleanup(target_freep) struct target *target = target_new(input->mappings, &input->files);
+	struct memory_layers captured =
+		memory_layers_make(&input->capture->memory->memory, &target->memory);
+	struct memory_layers with_live = memory_layers_make(&captured.memory, input->live);
+	cleanup(compose_frames_forget) struct scene scene = {
+		.input = input,
+		.target = target,
+		.memory = input->live ? &with_live.memory : &captured.memory,
+		.runtime = input->runtime,
+	};
+
+	return scene_report(&scene);
+}

@@ -1,0 +1,23 @@
+/* Makes a report from a capture. This is where a target's bytes are parsed, and it may be slow. */
+#pragma once
+
+#include <jansson.h>
+
+#include "capture/capture.h"
+#include "runtime/runtime.h"
+
+struct compose_input {
+	const struct rec_process *process;
+	struct capture *capture;
+	mapping_list *mappings;
+	struct target_files files;
+	struct memory *live;		   /* NULL once the process is gone */
+	const struct runtime_build *build; /* NULL for a native program */
+	struct runtime *runtime;	   /* NULL if the build is refused */
+	bool code_is_known;		   /* the runtime has followed every compilation */
+	const char *unprobed;		   /* why the runtime had no probes, or NULL */
+	uint64_t lost_records;
+};
+
+/* The report lacks its id, fingerprint and exit status. The runtime is used up. */
+json_t *compose_report(const struct compose_input *input);

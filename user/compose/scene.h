@@ -1,0 +1,24 @@
+/* What the parts of a report are made from. */
+#pragma once
+
+#include "compose/compose.h"
+#include "unwind/walk.h"
+
+struct known_frame;
+
+struct scene {
+	const struct compose_input *input;
+	struct target *target;
+	struct memory *memory;	 /* all that is known of the process's memory */
+	struct runtime *runtime; /* or NULL */
+	struct known_frame *known_frames;
+	bool has_unknown_code; /* a frame lies in generated code that nothing lists */
+};
+
+/* Walks a thread's stack from `regs`. */
+void scene_walk(const struct scene *scene, const struct captured_thread *thread, const __u64 *regs,
+		struct walk *ret);
+
+/* Sets a time of BPF's clock as RFC 3339. */
+void json_set_boot_time(json_t *object, const char *key, uint64_t boot_ns);
+void json_set_comm(json_t *object, const char *key, const char comm[COMM_SIZE]);

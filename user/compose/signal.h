@@ -1,0 +1,9 @@
+/* What a signal says about a death. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/shared.h"
+
+/* A report's `cause`, as far as the kernel knows it. `thread` took the signal, and may be NULL. */
+json_t *signal_cause(const struct signal_event *signal, const struct rec_thread *thread);

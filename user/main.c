@@ -1,0 +1,59 @@
+/* Finds the command and runs it. */
+#include <libelf.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/version.h"
+#include "cmd/commands.h"
+#include "cmd/options.h"
+
+static const char help[] =
+	"Usage: jitscope COMMAND [OPTION...]\n"
+	"\n"
+	"Tells what every thread was doing when a Mono or native process died. The process needs "
+	"no\n"
+	"agent, flag or restart.\n"
+	"\n"
+	"  run -- COMMAND...  start a program and report its crashes\n"
+	"  watch -p PID       report the crashes of running processes\n"
+	"  crashes [list]     list the stored reports\n"
+	"  crashes show [ID]  print a report, by default the newest\n"
+	"  doctor             check what this kernel and these privileges allow\n"
+	"\n"
+	"  -h, --help         print this help; after a command, that command's\n"
+	"  --version          print the version\n"
+	"\n"
+	"run and watch need root.\n";
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+} commands[] = {
+	{ "run", cmd_run },
+	{ "watch", cmd_watch },
+	{ "crashes", cmd_crashes },
+	{ "doctor", cmd_doctor },
+};
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		fputs(help, stderr);
+		return STATUS_USAGE;
+	}
+
+	const char *word = argv[1];
+	if (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help"))
+		return print_help(help) ? STATUS_FAILED : 0;
+	if (!strcmp(word, "--version"))
+		return print_help("jitscope " JITSCOPE_VERSION "\n") ? STATUS_FAILED : 0;
+
+	elf_version(EV_CURRENT);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(word, commands[i].name))
+			return commands[i].run(argc - 1, argv + 1);
+	log_line("unknown %s '%s'; see 'jitscope --help'", *word == '-' ? "option" : "command",
+		 word);
+	return STATUS_USAGE;
+}

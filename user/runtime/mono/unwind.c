@@ -1,0 +1,163 @@
+/*
+ * Mono's rules are DWARF call frame instructions with no CIE around them and one opcode of its
+ * own, so libdw cannot run them. Mono writes only the few that are handled here.
+ */
+#include "runtime/mono/unwind.h"
+
+#include <dwarf.h>
+
+#include "base/cursor.h"
+#include "runtime/mono/layout.h"
+
+#define CFA_MONO_ADVANCE_TO_EPILOG 0x1c
+#define DATA_ALIGNMENT (-8)
+#define PRIMARY_OPCODE 0xc0
+
+/* How far below the interrupted stack pointer Mono's handlers build their frames. */
+#define FORGED_FRAME_MAX 1024
+
+struct rules {
+	uint64_t cfa_register;
+	uint64_t cfa_offset;
+	uint32_t saved;
+	uint64_t saved_at[DWARF_REGS];
+};
+
+struct machine {
+	struct cursor ops;
+	uint64_t location;
+	struct rules now, remembered;
+};
+
+static void rules_save(struct rules *rules, uint64_t number, uint64_t factored_offset)
+{
+	if (number >= DWARF_REGS)
+		return;
+	rules->saved |= 1U << number;
+	rules->saved_at[number] = factored_offset * DATA_ALIGNMENT;
+}
+
+static void machine_run_one(struct machine *machine, const struct mono_code *code)
+{
+	struct cursor *ops = &machine->ops;
+	struct rules *rules = &machine->now;
+	uint8_t op = cursor_u8(ops);
+	uint64_t number;
+
+	switch (op & PRIMARY_OPCODE ?: op) {
+	case DW_CFA_advance_loc:
+		machine->location += op & ~PRIMARY_OPCODE;
+		break;
+	case DW_CFA_advance_loc1:
+	case DW_CFA_advance_loc2:
+	case DW_CFA_advance_loc4:
+		machine->location += cursor_uint(ops, 1U << (op - DW_CFA_advance_loc1));
+		break;
+	case CFA_MONO_ADVANCE_TO_EPILOG:
+		ops->failed |= !code->epilog_size || code->epilog_size > code->size;
+		machine->location = code->size - code->epilog_size;
+		break;
+	case DW_CFA_def_cfa:
+		rules->cfa_register = cursor_uleb128(ops);
+		rules->cfa_offset = cursor_uleb128(ops);
+		break;
+	case DW_CFA_def_cfa_register:
+		rules->cfa_register = cursor_uleb128(ops);
+		break;
+	case DW_CFA_def_cfa_offset:
+		rules->cfa_offset = cursor_uleb128(ops);
+		break;
+	case DW_CFA_offset:
+		rules_save(rules, op & ~PRIMARY_OPCODE, cursor_uleb128(ops));
+		break;
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		number = cursor_uleb128(ops);
+		rules_save(rules, number, cursor_leb128(ops, op == DW_CFA_offset_extended_sf));
+		break;
+	case DW_CFA_same_value:
+		number = cursor_uleb128(ops);
+		if (number < DWARF_REGS)
+			rules->saved &= ~(1U << number);
+		break;
+	case DW_CFA_remember_state:
+		machine->remembered = *rules;
+		break;
+	case DW_CFA_restore_state:
+		*rules = machine->remembered;
+		break;
+	default:
+		ops->failed = true;
+	}
+}
+
+enum step_result mono_unwind_step(const struct mono_code *code, uint64_t offset, struct step *step)
+{
+	const struct rules none = { .cfa_register = DWARF_REGS };
+	struct machine machine = { cursor_make(code->unwind_ops, code->unwind_size), 0, none,
+				   none };
+	const struct rules *rules = &machine.now;
+	struct regs caller = step->regs;
+	uint64_t cfa, value;
+
+	while (machine.location <= offset && cursor_left(&machine.ops))
+		machine_run_one(&machine, code);
+	if (machine.ops.failed || !(rules->saved & 1U << DWARF_IP) ||
+	    !regs_get(&step->regs, rules->cfa_register, &cfa))
+		return STEP_BAD_RULES;
+
+	cfa += rules->cfa_offset;
+	caller.known &= REGS_CALLEE_SAVED;
+	for (unsigned number = 0; number < DWARF_REGS; number++) {
+		if (!(rules->saved & 1U << number))
+			continue;
+		if (step_read(step, cfa + rules->saved_at[number], &value))
+			regs_set(&caller, number, value);
+		else if (number == DWARF_IP)
+			return STEP_NO_MEMORY;
+		else
+			caller.known &= ~(1U << number);
+	}
+	regs_set(&caller, DWARF_SP, cfa);
+	step->regs = caller;
+	step->interrupted = false;
+	return STEP_DONE;
+}
+
+bool mono_context_read(struct memory *memory, uint64_t context, struct regs *ret)
+{
+	static const uint8_t first[] = { DWARF_AX, DWARF_CX, DWARF_DX, DWARF_BX,
+					 DWARF_SP, DWARF_BP, DWARF_SI, DWARF_DI };
+	uint64_t values[DWARF_REGS];
+
+	if (!memory_read(memory, context, values, sizeof(values)))
+		return false;
+	for (unsigned i = 0; i < DWARF_REGS; i++)
+		regs_set(ret, i < ARRAY_SIZE(first) ? first[i] : i, values[i]);
+	return true;
+}
+
+/*
+ * To handle a fault, Mono makes the thread seem to have called a function from the faulting
+ * instruction, with a wrong stack pointer. The true registers are in a MonoContext: above the
+ * return address for altstack_handle_and_restore(), and a local of handle_signal_exception().
+ */
+void mono_unwind_repair(uint64_t callee_sp, struct step *step)
+{
+	uint64_t ip = step->regs.value[DWARF_IP], sp = step->regs.value[DWARF_SP];
+	const uint64_t places[] = { sp + 4ULL * WORD_SIZE, callee_sp };
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		struct peek peek = { step->memory, false };
+
+		if (peek_u64(&peek, places[i] + CONTEXT_IP) != ip)
+			continue;
+
+		uint64_t distance = peek_u64(&peek, places[i] + CONTEXT_SP) - sp;
+		if (distance >= RED_ZONE - WORD_SIZE && distance <= FORGED_FRAME_MAX &&
+		    mono_context_read(step->memory, places[i], &step->regs)) {
+			step->interrupted = true;
+			return;
+		}
+	}
+}

@@ -1,0 +1,140 @@
+#include "watch/attachment.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "memory/live.h"
+#include "watch/proc.h"
+
+#define BIND_TRIES 4
+#define SCAN_PAUSE_NS (100 * NS_PER_MS)
+#define SCAN_PAUSE_FACTOR 10 /* times the last scan's length */
+
+static void attachment_publish(struct attachment *attachment)
+{
+	struct process_control control = { .exec_count = attachment->process->exec_count,
+					   .bound_tid = attachment->probes.tid,
+					   .code_is_known = attachment->code_is_known,
+					   .lost_records = attachment->lost_when_known };
+
+	kernel_set_control(attachment->kernel, attachment->process->head.process_key,
+			   attachment->probes.tid && attachment->runtime ? &control : NULL);
+}
+
+static void attachment_unbind(struct attachment *attachment)
+{
+	probes_release(&attachment->probes);
+	attachment->code_is_known = false;
+	attachment->next_scan_ns = 0;
+	attachment_publish(attachment);
+}
+
+void attachment_reset(struct attachment *attachment)
+{
+	attachment_unbind(attachment);
+	runtime_free(take_ptr(attachment->runtime));
+	attachment->file = NULL;
+	attachment->probe_error = 0;
+}
+
+void attachment_prepare(struct attachment *attachment, const struct mapped_file *file)
+{
+	if (file && file->build && !file->build->refusal)
+		probes_attach(attachment->kernel, file, attachment->process->pid,
+			      &attachment->probes);
+}
+
+void attachment_see(struct attachment *attachment, const struct mapped_file *file,
+		    const struct mapping *mapping)
+{
+	if (!file || !file->build || (attachment->file && attachment->file != file))
+		return;
+
+	const struct runtime_build *build = file->build;
+	if (!attachment->file) {
+		attachment->file = file;
+		attachment->runtime = build->refusal ? NULL : build->ops->create(build);
+		if (!file_id_equal(&attachment->probes.file, &file->id))
+			probes_release(&attachment->probes);
+		attachment_publish(attachment);
+	}
+	if (attachment->runtime && mapping->flags & MAPPING_EXECUTABLE)
+		attachment->runtime->base =
+			mapping->start - mapping->offset - build->book.text_shift;
+}
+
+void attachment_probe_hit(struct attachment *attachment, const struct rec_probe *hit,
+			  struct pieces *copied)
+{
+	struct runtime *runtime = attachment->runtime;
+
+	if (!runtime)
+		return pieces_free(copied);
+	runtime->base = hit->base;
+	attachment->lost_records = hit->lost_records;
+	if (hit->lost_records > attachment->lost_when_known)
+		attachment->code_is_known = false;
+	runtime->ops->probe_hit(runtime, hit, copied);
+}
+
+void attachment_thread_ended(struct attachment *attachment, uint32_t tid)
+{
+	if (tid == attachment->probes.tid)
+		attachment_unbind(attachment);
+}
+
+static int attachment_bind(struct attachment *attachment)
+{
+	for (int try = 0; try < BIND_TRIES; try++) {
+		uint32_t tid = proc_find_thread(attachment->proc_fd);
+		int err = tid ? probes_attach(attachment->kernel, attachment->file, tid,
+					      &attachment->probes)
+			      : -ESRCH;
+
+		if (err && (err != -ESRCH || !tid))
+			return err;
+		/* BPF tells of the thread's end only from here on. */
+		attachment_publish(attachment);
+		if (!err && proc_thread_lives(attachment->proc_fd, tid))
+			return 0;
+		attachment_unbind(attachment);
+	}
+	return -ESRCH;
+}
+
+/* With the probes in place first, the tables and the events that follow leave no gap. */
+static void attachment_scan(struct attachment *attachment)
+{
+	cleanup(closep) int thread_fd = proc_open_thread(attachment->proc_fd);
+	cleanup(live_memory_deinit) struct live_memory live = { .fd = -1 };
+	struct runtime *runtime = attachment->runtime;
+	uint64_t start_ns = clock_now_ns();
+
+	attachment->lost_when_known = attachment->lost_records;
+	attachment->code_is_known = live_memory_init(thread_fd, &live) == 0 &&
+				    runtime->ops->scan(runtime, &live.memory);
+	attachment_publish(attachment);
+
+	uint64_t end_ns = clock_now_ns();
+	attachment->next_scan_ns = end_ns + SCAN_PAUSE_NS + SCAN_PAUSE_FACTOR * (end_ns - start_ns);
+}
+
+void attachment_update(struct attachment *attachment)
+{
+	if (!attachment->runtime || attachment->probe_error)
+		return;
+	if (!attachment->probes.tid)
+		attachment->probe_error = attachment_bind(attachment);
+	if (attachment->probes.tid && attachment->runtime->base && !attachment->code_is_known &&
+	    clock_now_ns() >= attachment->next_scan_ns)
+		attachment_scan(attachment);
+}
+
+const char *attachment_problem(const struct attachment *attachment)
+{
+	if (!attachment->runtime || attachment->probes.tid)
+		return NULL;
+	if (!attachment->probe_error || attachment->probe_error == -ESRCH)
+		return "it died too soon after it started";
+	return "the kernel refused a uprobe; see 'jitscope doctor'";
+}

@@ -1,0 +1,43 @@
+/* Follows the runtime of one living process: its probes, and the code that it has compiled. */
+#pragma once
+
+#include "watch/holdings.h"
+#include "watch/probes.h"
+
+struct attachment {
+	struct kernel *kernel;
+	const struct rec_process *process;
+	int proc_fd; /* not owned */
+
+	const struct mapped_file *file; /* the runtime's; NULL in a native program */
+	struct runtime *runtime;	/* NULL too if that build is refused */
+	struct probes probes;
+	int probe_error;
+
+	bool code_is_known;
+	uint32_t lost_records;	  /* the latest count that a probe told */
+	uint32_t lost_when_known; /* the count that `code_is_known` allows for */
+	uint64_t next_scan_ns;
+};
+
+/* Ends what belonged to the program that ran so far. */
+void attachment_reset(struct attachment *attachment);
+
+/* Probes a process that is held before it executes `file`. */
+void attachment_prepare(struct attachment *attachment, const struct mapped_file *file);
+
+/* Notes the runtime, if the mapping is the first of one. `file` may be NULL. */
+void attachment_see(struct attachment *attachment, const struct mapped_file *file,
+		    const struct mapping *mapping);
+
+/* Takes over `copied`. */
+void attachment_probe_hit(struct attachment *attachment, const struct rec_probe *hit,
+			  struct pieces *copied);
+
+void attachment_thread_ended(struct attachment *attachment, uint32_t tid);
+
+/* Places the probes and reads the runtime's tables, as far as either is due. */
+void attachment_update(struct attachment *attachment);
+
+/* Why a runtime that could have probes has none, or NULL. */
+const char *attachment_problem(const struct attachment *attachment);

@@ -1,0 +1,151 @@
+#include "watch/files.h"
+
+#include <elf.h>
+
+#include "base/hash.h"
+#include "base/lock.h"
+#include "native/abort_message.h"
+
+struct entry {
+	struct mapped_file file;
+	struct runtime_build *build;
+	unsigned users;
+	pthread_mutex_t examining;
+	bool examined;
+	bool in_kernel; /* it has recipes there, so it is remembered when its last user is gone */
+	UT_hash_handle hh;
+};
+
+struct files {
+	struct kernel *kernel;
+	pthread_mutex_t lock;
+	struct entry *table;
+	uint64_t next_cookie;
+};
+
+static void entry_free(struct entry *entry)
+{
+	closep(&entry->file.fd);
+	runtime_build_free(entry->build);
+	free(entry);
+}
+
+struct files *files_new(struct kernel *kernel)
+{
+	struct files *files = xzalloc(sizeof(*files));
+
+	files->kernel = kernel;
+	pthread_mutex_init(&files->lock, NULL);
+	return files;
+}
+
+void files_free(struct files *files)
+{
+	if (!files)
+		return;
+	hash_drain(entry, files->table)
+		entry_free(entry);
+	free(files);
+}
+
+static int entry_register_build(struct files *files, struct entry *entry)
+{
+	struct runtime_build *build = entry->build;
+	uint64_t cookie =
+		__atomic_fetch_add(&files->next_cookie, build->sites.count, __ATOMIC_RELAXED);
+	int err = kernel_add_book(files->kernel, &entry->file.id, &build->book);
+
+	entry->file.first_cookie = cookie;
+	vec_foreach(site, &build->sites) {
+		site->file = entry->file.id;
+		err = err ?: kernel_add_site(files->kernel, cookie++, site);
+	}
+	return err;
+}
+
+static void entry_examine(struct files *files, struct entry *entry)
+{
+	cleanup(binary_freep) struct binary *binary = NULL;
+	struct recipe_book book = { .code_tables = RECIPE_NONE };
+
+	lock_scope(&entry->examining);
+	if (entry->examined || binary_open(entry->file.fd, &binary))
+		return;
+	entry->examined = true;
+	entry->build = runtime_build_new(binary);
+	entry->file.build = entry->build;
+	if (!entry->build) {
+		entry->in_kernel = abort_message_write_recipe(binary, &book) &&
+				   !kernel_add_book(files->kernel, &entry->file.id, &book);
+	} else if (!entry->build->refusal) {
+		entry->in_kernel = true;
+		if (entry_register_build(files, entry))
+			entry->build->refusal =
+				xstrdup("too many different runtimes have been seen");
+	}
+}
+
+/* Counts one more user. With a descriptor, which it takes over, it makes a missing entry. */
+static struct entry *files_use(struct files *files, const struct file_id *id, int fd)
+{
+	cleanup(closep) int spare = fd;
+	struct entry *entry;
+
+	lock_scope(&files->lock);
+	HASH_FIND(hh, files->table, id, sizeof(*id), entry);
+	if (fd < 0 && (!entry || !entry->users))
+		return NULL;
+	if (!entry) {
+		entry = xzalloc(sizeof(*entry));
+		entry->file.id = *id;
+		pthread_mutex_init(&entry->examining, NULL);
+		HASH_ADD(hh, files->table, file.id, sizeof(*id), entry);
+	}
+	if (entry->users++ == 0)
+		entry->file.fd = take_fd(spare);
+	return entry;
+}
+
+static const struct mapped_file *files_get(struct files *files, const struct file_id *id, int fd)
+{
+	struct entry *entry = files_use(files, id, fd);
+
+	if (!entry)
+		return NULL;
+	entry_examine(files, entry);
+	return &entry->file;
+}
+
+const struct mapped_file *files_share(struct files *files, const struct file_id *id)
+{
+	return files_get(files, id, -1);
+}
+
+const struct mapped_file *files_adopt(struct files *files, int fd)
+{
+	cleanup(closep) int owned = fd;
+	char magic[SELFMAG];
+	struct file_id id;
+
+	if (pread(fd, magic, sizeof(magic), 0) != sizeof(magic) || file_get_id(fd, &id) ||
+	    (memcmp(magic, ELFMAG, SELFMAG) != 0 && memcmp(magic, "MZ", 2) != 0))
+		return NULL;
+	return files_get(files, &id, take_fd(owned));
+}
+
+void files_release(struct files *files, const struct mapped_file *file)
+{
+	struct entry *entry = (struct entry *)file;
+	cleanup(closep) int fd = -1;
+
+	if (!entry)
+		return;
+	lock_scope(&files->lock);
+	if (--entry->users)
+		return;
+	fd = take_fd(entry->file.fd);
+	if (!entry->in_kernel) {
+		HASH_DEL(files->table, entry);
+		entry_free(entry);
+	}
+}

@@ -1,0 +1,126 @@
+#include "watch/holdings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "watch/proc.h"
+
+#define HOLDINGS_MAX 8192
+
+struct holding {
+	struct file_id id;
+	const struct mapped_file *file;
+	int error; /* why `file` is NULL */
+	UT_hash_handle hh;
+};
+
+/* Any root is safe, since a file counts only once its identity is checked. */
+static void holdings_update_root(struct holdings *holdings)
+{
+	cleanup(closep) int thread_fd = proc_open_thread(holdings->proc_fd);
+	int fd = openat(thread_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0 && holdings->root_fd >= 0)
+		return;
+	closep(&holdings->root_fd);
+	holdings->root_fd = fd >= 0 ? fd : open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+void holdings_init(struct files *files, int proc_fd, struct holdings *ret)
+{
+	*ret = (struct holdings){ .files = files, .proc_fd = proc_fd, .root_fd = -1 };
+	holdings_update_root(ret);
+}
+
+void holdings_deinit(struct holdings *holdings)
+{
+	hash_drain(holding, holdings->table) {
+		files_release(holdings->files, holding->file);
+		free(holding);
+	}
+	closep(&holdings->root_fd);
+	holdings->root_fd = -1;
+}
+
+static int open_by_path(const struct holdings *holdings, const struct mapping *mapping)
+{
+	if (!mapping->path)
+		return -ENOENT;
+	return file_require_id(file_open_in_root(holdings->root_fd, mapping->path), &mapping->file);
+}
+
+static int open_by_mapping(const struct holdings *holdings, const struct mapping *mapping)
+{
+	cleanup(closep) int thread_fd = proc_open_thread(holdings->proc_fd);
+	cleanup(freep) char *name =
+		xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+
+	if (thread_fd < 0)
+		return -ENOENT;
+	return file_require_id(file_open_regular(thread_fd, name), &mapping->file);
+}
+
+static int holdings_open_file(struct holdings *holdings, const struct mapping *mapping)
+{
+	int fd = open_by_path(holdings, mapping);
+
+	if (fd >= 0)
+		return fd;
+	holdings_update_root(holdings);
+	fd = open_by_path(holdings, mapping);
+	return fd >= 0 ? fd : open_by_mapping(holdings, mapping);
+}
+
+static struct holding *holdings_find(const struct holdings *holdings, const struct file_id *id)
+{
+	struct holding *holding;
+
+	HASH_FIND(hh, holdings->table, id, sizeof(*id), holding);
+	return holding;
+}
+
+const struct mapped_file *holdings_add(struct holdings *holdings, const struct mapping *mapping)
+{
+	struct holding *holding = holdings_find(holdings, &mapping->file);
+
+	if (!(mapping->flags & MAPPING_FILE))
+		return NULL;
+	if (holding && (holding->file || holding->error == -ENOEXEC))
+		return holding->file;
+	if (!holding && HASH_COUNT(holdings->table) >= HOLDINGS_MAX)
+		return NULL;
+	if (!holding) {
+		holding = xzalloc(sizeof(*holding));
+		holding->id = mapping->file;
+		HASH_ADD(hh, holdings->table, id, sizeof(holding->id), holding);
+	}
+
+	holding->file = files_share(holdings->files, &mapping->file);
+	if (!holding->file) {
+		int fd = holdings_open_file(holdings, mapping);
+
+		holding->file = fd < 0 ? NULL : files_adopt(holdings->files, fd);
+		holding->error = fd < 0 ? fd : -ENOEXEC;
+	}
+	return holding->file;
+}
+
+int holdings_open(void *holdings, const struct mapping *mapping)
+{
+	const struct holding *holding = holdings_find(holdings, &mapping->file);
+
+	if (!holding || !holding->file)
+		return holding ? holding->error : -EMFILE;
+
+	int fd = fcntl(holding->file->fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? -errno : fd;
+}
+
+void holdings_list_descriptors(const struct holdings *holdings, fd_list *list)
+{
+	vec_push(list, holdings->root_fd);
+	hash_foreach(holding, holdings->table)
+		if (holding->file)
+			vec_push(list, holding->file->fd);
+}

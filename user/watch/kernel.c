@@ -1,0 +1,202 @@
+#include "watch/kernel.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+
+#include "capture.skel.h"
+
+#define JOBS_PER_CPU 8
+#define JOBS_MIN 64
+#define CRASH_RESERVE_MIN (3U << 20) /* a whole stack, the mappings and the runtime's tables */
+#define VERDICT_RESERVE (64U << 10)
+#define SAMPLE_PERIOD_NS 50000
+#define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
+
+struct kernel {
+	struct capture_bpf *bpf;
+	struct ring_buffer *ring;
+	int uprobe_type; /* the perf event type; negative if the kernel has none */
+};
+
+static int libbpf_print(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level == LIBBPF_WARN && getenv("JITSCOPE_BPF_LOG") ? vfprintf(stderr, format, args)
+								  : 0;
+}
+
+static int read_uprobe_type(void)
+{
+	cleanup(fclosep) FILE *file = fopen(UPROBE_TYPE_PATH, "re");
+	char line[16];
+
+	return file && fgets(line, sizeof(line), file) ? (int)strtol(line, NULL, 10) : -1;
+}
+
+static int kernel_configure(struct capture_bpf *bpf, uint32_t ring_bytes)
+{
+	uint64_t reserve = ring_bytes / 8 > CRASH_RESERVE_MIN ? ring_bytes / 8 : CRASH_RESERVE_MIN;
+	uint64_t shared = ring_bytes - reserve;
+	int jobs = libbpf_num_possible_cpus() * JOBS_PER_CPU;
+
+	bpf->rodata->job_count = jobs > JOBS_MIN ? jobs : JOBS_MIN;
+	bpf->rodata->tier_limit[TIER_ROUTINE] = shared / 2;
+	bpf->rodata->tier_limit[TIER_STACKS] = shared - shared / 16;
+	bpf->rodata->tier_limit[TIER_THREADS] = shared;
+	bpf->rodata->tier_limit[TIER_CRASH] = ring_bytes - VERDICT_RESERVE;
+	bpf->rodata->tier_limit[TIER_VERDICT] = ring_bytes;
+	bpf_program__set_autoattach(bpf->progs.on_sweep, false);
+	return bpf_map__set_max_entries(bpf->maps.jobs, bpf->rodata->job_count)
+		       ?: bpf_map__set_max_entries(bpf->maps.records, ring_bytes);
+}
+
+int kernel_open(uint32_t ring_bytes, kernel_record_handler *handler, void *context,
+		struct kernel **ret)
+{
+	cleanup(kernel_freep) struct kernel *kernel = xzalloc(sizeof(*kernel));
+
+	libbpf_set_print(libbpf_print);
+	kernel->uprobe_type = read_uprobe_type();
+	kernel->bpf = capture_bpf__open();
+	if (!kernel->bpf)
+		return errno ? -errno : -ENOMEM;
+
+	int err = kernel_configure(kernel->bpf, ring_bytes) ?:
+			  capture_bpf__load(kernel->bpf) ?:
+			  capture_bpf__attach(kernel->bpf);
+	if (err)
+		return err;
+	kernel->ring = ring_buffer__new(kernel_ring_fd(kernel), handler, context, NULL);
+	if (!kernel->ring)
+		return errno ? -errno : -ENOMEM;
+	*ret = take_ptr(kernel);
+	return 0;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+	ring_buffer__free(kernel->ring);
+	capture_bpf__destroy(kernel->bpf);
+	free(kernel);
+}
+
+int kernel_ring_fd(const struct kernel *kernel)
+{
+	return bpf_map__fd(kernel->bpf->maps.records);
+}
+
+void kernel_drain(struct kernel *kernel)
+{
+	ring_buffer__consume(kernel->ring);
+}
+
+uint64_t kernel_unwatched_processes(const struct kernel *kernel)
+{
+	return kernel->bpf->bss->unwatched_processes;
+}
+
+int kernel_add_book(struct kernel *kernel, const struct file_id *file,
+		    const struct recipe_book *book)
+{
+	return bpf_map_update_elem(bpf_map__fd(kernel->bpf->maps.books), file, book, BPF_ANY);
+}
+
+int kernel_add_site(struct kernel *kernel, uint64_t cookie, const struct probe_site *site)
+{
+	return bpf_map_update_elem(bpf_map__fd(kernel->bpf->maps.sites), &cookie, site, BPF_ANY);
+}
+
+void kernel_set_control(struct kernel *kernel, uint64_t process_key,
+			const struct process_control *control)
+{
+	int map = bpf_map__fd(kernel->bpf->maps.controls);
+
+	if (control)
+		bpf_map_update_elem(map, &process_key, control, BPF_ANY);
+	else
+		bpf_map_delete_elem(map, &process_key);
+}
+
+/* libbpf's own helpers keep two descriptors in a private object; a reaper needs the bare link. */
+static int attach_perf_event(const struct bpf_program *program, struct perf_event_attr *event,
+			     uint32_t tid, uint64_t cookie)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+
+	event->size = sizeof(*event);
+	cleanup(closep) int fd =
+		syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	return bpf_link_create(bpf_program__fd(program), fd, BPF_PERF_EVENT, &options);
+}
+
+int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint64_t file_offset,
+			 uint64_t cookie)
+{
+	cleanup(freep) char *path = xasprintf("/proc/self/fd/%d", file_fd);
+	struct perf_event_attr event = { .type = kernel->uprobe_type,
+					 .uprobe_path = (uintptr_t)path,
+					 .probe_offset = file_offset };
+
+	if (kernel->uprobe_type < 0)
+		return -EOPNOTSUPP;
+	return attach_perf_event(kernel->bpf->progs.on_probe, &event, tid, cookie);
+}
+
+int kernel_attach_sampler(struct kernel *kernel, uint32_t tid)
+{
+	struct perf_event_attr event = { .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_CPU_CLOCK,
+					 .sample_period = SAMPLE_PERIOD_NS };
+
+	return attach_perf_event(kernel->bpf->progs.on_sample, &event, tid, 0);
+}
+
+/* Reads to the end, since the iterator stops whenever its reader does. */
+static ssize_t iterator_read(int fd, char *printed, size_t size)
+{
+	char surplus[4096];
+	size_t done = 0;
+
+	for (;;) {
+		ssize_t got = done < size ? read(fd, printed + done, size - done)
+					  : read(fd, surplus, sizeof(surplus));
+
+		if (got == 0)
+			return done;
+		if (got < 0 && errno != EAGAIN && errno != EINTR)
+			return -errno;
+		if (got > 0 && done < size)
+			done += got;
+	}
+}
+
+ssize_t kernel_sweep(struct kernel *kernel, uint32_t pid, struct sweep_request request,
+		     void *printed, size_t size)
+{
+	union bpf_iter_link_info scope = { .task.pid = pid };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &scope,
+		    .iter_info_len = sizeof(scope));
+	int requests = bpf_map__fd(kernel->bpf->maps.requests);
+	uint32_t own_tid = gettid();
+
+	/* To the kernel, 0 means every process. */
+	if (!pid)
+		return -ESRCH;
+
+	cleanup(closep) int link = bpf_link_create(bpf_program__fd(kernel->bpf->progs.on_sweep), 0,
+						   BPF_TRACE_ITER, &options);
+	cleanup(closep) int fd = link < 0 ? link : bpf_iter_create(link);
+	int err = fd < 0 ? fd : bpf_map_update_elem(requests, &own_tid, &request, BPF_ANY);
+	if (err)
+		return err;
+
+	ssize_t result = iterator_read(fd, printed, size);
+	bpf_map_delete_elem(requests, &own_tid);
+	return result;
+}

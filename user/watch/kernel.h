@@ -1,0 +1,45 @@
+/* The loaded BPF programs, their maps and their ring. Any thread may call these but the drain. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/alloc.h"
+#include "base/shared.h"
+
+#define RING_BYTES_MIN (4U << 20)
+#define RING_BYTES_DEFAULT (64U << 20)
+#define RING_BYTES_MAX (1U << 30)
+
+struct kernel;
+
+typedef int kernel_record_handler(void *context, void *record, size_t size);
+
+/* Loads and attaches. `ring_bytes` is a power of two. Logs nothing. */
+int kernel_open(uint32_t ring_bytes, kernel_record_handler *handler, void *context,
+		struct kernel **ret);
+void kernel_free(struct kernel *kernel);
+DEFINE_CLEANUP(struct kernel *, kernel_free)
+
+/* Readable while the ring holds records. */
+int kernel_ring_fd(const struct kernel *kernel);
+void kernel_drain(struct kernel *kernel);
+
+/* How many forks could not be followed, since too many processes were in scope. */
+uint64_t kernel_unwatched_processes(const struct kernel *kernel);
+
+int kernel_add_book(struct kernel *kernel, const struct file_id *file,
+		    const struct recipe_book *book);
+int kernel_add_site(struct kernel *kernel, uint64_t cookie, const struct probe_site *site);
+
+/* A NULL `control` says that the process has no probes. */
+void kernel_set_control(struct kernel *kernel, uint64_t process_key,
+			const struct process_control *control);
+
+/* These return a descriptor, and the program runs until it is closed. */
+int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint64_t file_offset,
+			 uint64_t cookie);
+int kernel_attach_sampler(struct kernel *kernel, uint32_t tid);
+
+/* Runs the iterator over a process's threads. Returns how many bytes it printed, up to `size`. */
+ssize_t kernel_sweep(struct kernel *kernel, uint32_t pid, struct sweep_request request,
+		     void *printed, size_t size);

@@ -1,0 +1,98 @@
+#include "watch/mailbox.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/lock.h"
+
+/* A reader that is held up loses routine events first, and then stacks. */
+#define ROUTINE_BYTES_MAX (32U << 20)
+#define STACK_BYTES_MAX (1U << 30)
+
+/* A record is stored after its size, and padded so that the next is aligned. */
+static size_t stored_size(size_t size)
+{
+	return sizeof(size_t) + (size + sizeof(size_t) - 1) / sizeof(size_t) * sizeof(size_t);
+}
+
+void mailbox_init(struct mailbox *ret)
+{
+	*ret = (struct mailbox){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, { 0 } };
+}
+
+void mailbox_deinit(struct mailbox *mailbox)
+{
+	batch_deinit(&mailbox->waiting);
+}
+
+static size_t record_limit(const struct rec_head *record)
+{
+	if (record->kind == REC_PROCESS || record->kind == REC_EXIT || record->kind == REC_DEATH)
+		return SIZE_MAX;
+	return record->lane == LANE_LIVE || record->lane == LANE_SUSPECT ? ROUTINE_BYTES_MAX
+									 : STACK_BYTES_MAX;
+}
+
+void mailbox_post(struct mailbox *mailbox, const struct rec_head *record, size_t size)
+{
+	struct batch *batch = &mailbox->waiting;
+
+	lock_scope(&mailbox->lock);
+	if (batch->size > record_limit(record)) {
+		batch->dropped++;
+		return;
+	}
+	if (batch->size + stored_size(size) > batch->capacity) {
+		batch->capacity = 2 * batch->size + stored_size(size);
+		batch->bytes = must_alloc(realloc(batch->bytes, batch->capacity));
+	}
+	memcpy(batch->bytes + batch->size, &size, sizeof(size));
+	memcpy(batch->bytes + batch->size + sizeof(size), record, size);
+	batch->size += stored_size(size);
+	pthread_cond_signal(&mailbox->changed);
+}
+
+void mailbox_close(struct mailbox *mailbox)
+{
+	lock_scope(&mailbox->lock);
+	mailbox->waiting.closed = true;
+	pthread_cond_signal(&mailbox->changed);
+}
+
+struct batch mailbox_take(struct mailbox *mailbox, uint64_t deadline_ns)
+{
+	struct batch *waiting = &mailbox->waiting;
+
+	lock_scope(&mailbox->lock);
+	while (!waiting->size && !waiting->closed && clock_now_ns() < deadline_ns) {
+		struct timespec until =
+			clock_monotonic_at(deadline_ns == UINT64_MAX ? 0 : deadline_ns);
+
+		if (deadline_ns == UINT64_MAX)
+			pthread_cond_wait(&mailbox->changed, &mailbox->lock);
+		else
+			pthread_cond_clockwait(&mailbox->changed, &mailbox->lock, CLOCK_MONOTONIC,
+					       &until);
+	}
+
+	struct batch batch = *waiting;
+	*waiting = (struct batch){ 0 };
+	return batch;
+}
+
+const struct rec_head *batch_next(struct batch *batch, size_t *ret_size)
+{
+	if (batch->at >= batch->size)
+		return NULL;
+
+	const uint8_t *stored = batch->bytes + batch->at;
+	memcpy(ret_size, stored, sizeof(size_t));
+	batch->at += stored_size(*ret_size);
+	return (const struct rec_head *)(stored + sizeof(size_t));
+}
+
+void batch_deinit(struct batch *batch)
+{
+	free(batch->bytes);
+	*batch = (struct batch){ 0 };
+}

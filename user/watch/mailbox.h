@@ -1,0 +1,37 @@
+/* Hands records from the thread that drains the ring to one other thread. Posting never waits. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/shared.h"
+
+struct batch {
+	uint8_t *bytes;
+	size_t size;
+	size_t capacity;
+	size_t at;
+	uint64_t dropped; /* records that found the mailbox full */
+	bool closed;	  /* the reader is asked to stop */
+};
+
+struct mailbox {
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct batch waiting;
+};
+
+void mailbox_init(struct mailbox *ret);
+void mailbox_deinit(struct mailbox *mailbox);
+
+void mailbox_post(struct mailbox *mailbox, const struct rec_head *record, size_t size);
+void mailbox_close(struct mailbox *mailbox);
+
+/* Waits until there is something, or until `deadline_ns` unless that is UINT64_MAX. */
+struct batch mailbox_take(struct mailbox *mailbox, uint64_t deadline_ns);
+
+/* The next record, or NULL. */
+const struct rec_head *batch_next(struct batch *batch, size_t *ret_size);
+void batch_deinit(struct batch *batch);

@@ -1,0 +1,19 @@
+/* The uprobes in one process. The kernel ties them to one of its threads, and ends them with it. */
+#pragma once
+
+#include "base/descriptors.h"
+#include "watch/files.h"
+
+/* A zeroed one has none. */
+struct probes {
+	struct file_id file;
+	uint32_t tid; /* 0 if there are none */
+	fd_list links;
+};
+
+/* Probes every site of the runtime's file, or none. */
+int probes_attach(struct kernel *kernel, const struct mapped_file *file, uint32_t tid,
+		  struct probes *probes);
+
+/* Returns at once, though the kernel takes about 0.1 s to remove each. */
+void probes_release(struct probes *probes);

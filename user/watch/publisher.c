@@ -1,0 +1,51 @@
+#include "watch/publisher.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/json.h"
+#include "base/lock.h"
+#include "base/log.h"
+#include "report/file.h"
+#include "report/fingerprint.h"
+#include "report/private.h"
+
+/* The process's own pid, so that watchers in different pid namespaces agree. */
+static uint64_t death_id(const struct rec_process *process, unsigned earlier)
+{
+	cleanup(fclosep) FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+	char boot_id[40] = "";
+
+	if (!file || !fgets(boot_id, sizeof(boot_id), file))
+		boot_id[0] = '\0';
+
+	cleanup(freep) char *text = xasprintf("%s %u %" PRIu64 " %u", boot_id, process->ns_pid,
+					      (uint64_t)process->start_ns, earlier);
+	return XXH3_64bits(text, strlen(text));
+}
+
+void publisher_seal(struct publisher *publisher, const struct rec_process *process,
+		    unsigned earlier, json_t *report)
+{
+	json_set_int(report, "format", REPORT_FORMAT);
+	json_object_set_new(report, "id", json_sprintf("%016" PRIx64, death_id(process, earlier)));
+	report_add_fingerprint(report);
+	if (publisher->private)
+		report_make_private(report);
+}
+
+void publisher_publish(struct publisher *publisher, const struct rec_process *process,
+		       enum report_stage stage, json_t *report)
+{
+	cleanup(freep) char *path = store_path(publisher->store, json_get_text(report, "id"));
+	int err = store_write(publisher->store, report);
+	struct report_notice notice = { report, stage, process, err ? NULL : path };
+
+	if (stage == REPORT_EARLY)
+		return;
+	lock_scope(&publisher->lock);
+	if (err)
+		log_errno(err, "cannot store the report %s", path);
+	publisher->notify(publisher->context, &notice);
+}

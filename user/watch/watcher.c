@@ -1,0 +1,227 @@
+#include "watch/watcher.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "watch/requirements.h"
+#include "watch/tracker.h"
+
+#define FINISH_WAIT_NS (120 * NS_PER_S)
+
+struct tracked {
+	uint64_t key;
+	uint32_t pid;
+	bool enrolled; /* it was added by pid, and not found by a fork */
+	struct tracker *tracker;
+	UT_hash_handle hh;
+};
+
+struct watcher {
+	struct tracker_context shared;
+	sd_event *event;
+	struct tracked *table;
+	const char *next_program; /* of the process that is being added */
+	bool finishing;
+	uint64_t untracked;
+};
+
+static void watcher_track(struct watcher *watcher, const struct rec_process *process)
+{
+	bool enrolled = process->event == PROCESS_ENROLLED;
+	struct tracker *tracker =
+		tracker_start(&watcher->shared, process, enrolled ? watcher->next_program : NULL);
+
+	if (!tracker) {
+		watcher->untracked++;
+		return;
+	}
+
+	struct tracked *tracked = xzalloc(sizeof(*tracked));
+	*tracked = (struct tracked){ .key = process->head.process_key,
+				     .pid = process->pid,
+				     .enrolled = enrolled,
+				     .tracker = tracker };
+	HASH_ADD(hh, watcher->table, key, sizeof(tracked->key), tracked);
+}
+
+static int watcher_on_record(void *context, void *data, size_t size)
+{
+	const struct rec_head *record = data;
+	struct watcher *watcher = context;
+	struct tracked *tracked;
+
+	HASH_FIND(hh, watcher->table, &record->process_key, sizeof(tracked->key), tracked);
+	if (tracked)
+		tracker_post(tracked->tracker, record, size);
+	else if (record->kind == REC_PROCESS && !watcher->finishing)
+		watcher_track(watcher, data);
+	return 0;
+}
+
+static int watcher_on_ring(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct watcher *watcher = context;
+
+	(void)source, (void)fd, (void)events;
+	kernel_drain(watcher->shared.kernel);
+	return 0;
+}
+
+static int watcher_on_change(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct watcher *watcher = context;
+	struct tracked *tracked, *next;
+	eventfd_t count;
+
+	(void)source, (void)events;
+	eventfd_read(fd, &count);
+	HASH_ITER(hh, watcher->table, tracked, next) {
+		if (tracker_is_done(tracked->tracker)) {
+			HASH_DEL(watcher->table, tracked);
+			tracker_free(tracked->tracker);
+			free(tracked);
+		}
+	}
+	return 0;
+}
+
+/* A watcher holds many files, waits for its own children, and outlives a closed stderr. */
+static void own_process_prepare(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	json_object_seed(0);
+}
+
+static int watcher_open_loop(struct watcher *watcher)
+{
+	struct tracker_context *shared = &watcher->shared;
+
+	shared->changed_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	int err = shared->changed_fd < 0 ? -errno : sd_event_new(&watcher->event);
+	if (err >= 0)
+		err = sd_event_add_io(watcher->event, NULL, kernel_ring_fd(shared->kernel), EPOLLIN,
+				      watcher_on_ring, watcher);
+	if (err >= 0)
+		err = sd_event_add_io(watcher->event, NULL, shared->changed_fd, EPOLLIN,
+				      watcher_on_change, watcher);
+	return err < 0 ? log_errno(err, "cannot start the event loop") : 0;
+}
+
+int watcher_new(const struct watch_options *options,
+		void (*notify)(void *context, const struct report_notice *notice), void *context,
+		struct watcher **ret)
+{
+	cleanup(watcher_freep) struct watcher *watcher = xzalloc(sizeof(*watcher));
+	struct tracker_context *shared = &watcher->shared;
+	const char *lack = requirement_privileges() ?: requirement_btf();
+
+	*shared = (struct tracker_context){
+		.publisher = { NULL, options->private, notify, context, PTHREAD_MUTEX_INITIALIZER },
+		.search.debuginfod = options->debuginfod,
+		.changed_fd = -1,
+	};
+	if (lack)
+		return log_fail(-EPERM, "%s", lack);
+	own_process_prepare();
+
+	int err = debug_search_check(&shared->search)
+			  ?: store_open(options->dir, true, &shared->publisher.store);
+	if (err)
+		return err;
+	err = kernel_open(options->ring_bytes, watcher_on_record, watcher, &shared->kernel);
+	if (err)
+		return log_fail(err, "the BPF programs do not load (%s): %s", strerror(-err),
+				requirement_load_mend(err));
+	shared->files = files_new(shared->kernel);
+	err = watcher_open_loop(watcher);
+	if (!err)
+		*ret = take_ptr(watcher);
+	return err;
+}
+
+void watcher_free(struct watcher *watcher)
+{
+	if (!watcher)
+		return;
+	if (!watcher->finishing && watcher->table)
+		watcher_finish(watcher);
+	/* A tracker that is stuck in a target's file system still uses all of it. */
+	if (watcher->table)
+		return; /* NOLINT(clang-analyzer-unix.Malloc) */
+	sd_event_unref(watcher->event);
+	closep(&watcher->shared.changed_fd);
+	files_free(watcher->shared.files);
+	kernel_free(watcher->shared.kernel);
+	store_free(watcher->shared.publisher.store);
+	free(watcher);
+}
+
+sd_event *watcher_event(struct watcher *watcher)
+{
+	return watcher->event;
+}
+
+struct store *watcher_store(struct watcher *watcher)
+{
+	return watcher->shared.publisher.store;
+}
+
+int watcher_add(struct watcher *watcher, uint32_t pid, uint32_t flags, const char *next_program)
+{
+	const struct sweep_request request = { .mode = SWEEP_ENROL, .flags = flags };
+	uint64_t key;
+	ssize_t size = kernel_sweep(watcher->shared.kernel, pid, request, &key, sizeof(key));
+
+	if (size != sizeof(key))
+		return size < 0 ? size : -ESRCH;
+	watcher->next_program = next_program;
+	kernel_drain(watcher->shared.kernel);
+	watcher->next_program = NULL;
+	return 0;
+}
+
+void watcher_step(struct watcher *watcher)
+{
+	sd_event_run(watcher->event, UINT64_MAX);
+}
+
+bool watcher_is_ready(const struct watcher *watcher)
+{
+	hash_foreach(tracked, watcher->table)
+		if (tracked->enrolled && !tracker_is_ready(tracked->tracker))
+			return false;
+	return true;
+}
+
+void watcher_finish(struct watcher *watcher)
+{
+	uint64_t deadline_ns = clock_now_ns() + FINISH_WAIT_NS;
+
+	kernel_drain(watcher->shared.kernel);
+	watcher->finishing = true;
+	hash_foreach(tracked, watcher->table)
+		tracker_stop(tracked->tracker);
+	while (watcher->table && clock_now_ns() < deadline_ns)
+		sd_event_run(watcher->event, NS_PER_S / 1000);
+	hash_foreach(tracked, watcher->table)
+		log_line("gave up on process %u, whose files or memory do not answer",
+			 tracked->pid);
+
+	uint64_t missed = watcher->untracked + kernel_unwatched_processes(watcher->shared.kernel);
+	if (missed)
+		log_line("%ju processes were not watched, since too many were in scope at once",
+			 (uintmax_t)missed);
+}

@@ -1,0 +1,41 @@
+/* The event loop: drains the ring, and gives each process in scope a tracker. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "watch/publisher.h"
+
+struct watch_options {
+	const char *dir;
+	uint32_t ring_bytes;
+	bool private;
+	bool debuginfod;
+};
+
+struct watcher;
+
+/* `notify` runs on a tracker's thread. Logs its failure. */
+int watcher_new(const struct watch_options *options,
+		void (*notify)(void *context, const struct report_notice *notice), void *context,
+		struct watcher **ret);
+void watcher_free(struct watcher *watcher);
+DEFINE_CLEANUP(struct watcher *, watcher_free)
+
+/* For the command's own sources. Signals must be blocked before the first process is added. */
+sd_event *watcher_event(struct watcher *watcher);
+struct store *watcher_store(struct watcher *watcher);
+
+/*
+ * Puts a process in scope, with `flags` of enum process_flag. `next_program`, if given, is what it
+ * is about to execute. -ESRCH if it has ended or is a kernel thread. Logs nothing.
+ */
+int watcher_add(struct watcher *watcher, uint32_t pid, uint32_t flags, const char *next_program);
+
+/* Handles the next event. */
+void watcher_step(struct watcher *watcher);
+
+/* Whether a death of any process in scope would now give a whole report. */
+bool watcher_is_ready(const struct watcher *watcher);
+
+/* Finishes the reports of the deaths so far, and takes the probes out. */
+void watcher_finish(struct watcher *watcher);
