@@ -125,6 +125,7 @@ static __always_inline void thread_capture_own(struct job *job, __u32 lane, __u3
 	job->head.lane = lane;
 	job->tier = tier;
 	thread_describe(job->number);
+	thread_describe_fault(job, bpf_get_current_task_btf());
 	if (fault) {
 		__builtin_memcpy(job->thread.regs, fault->regs, sizeof(fault->regs));
 		job->thread.syscall = -1;

@@ -1,4 +1,4 @@
-/* The one uprobe program. The site that its cookie names says what to copy and what it means. */
+/* The uprobe program. The site that its cookie names says what to copy and what it means. */
 #pragma once
 
 #include "death.h"
@@ -37,8 +37,7 @@ static __always_inline void probe_send(struct job *job, struct process *process,
 	job_send(job, &job->probe.head, REC_PROBE, sizeof(job->probe), wake);
 }
 
-SEC("uprobe")
-int on_probe(void *context)
+static __always_inline int probe_hit(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct process *process = process_of(task);
@@ -77,4 +76,17 @@ int on_probe(void *context)
 	}
 	job_end(job, process);
 	return 0;
+}
+
+SEC("uprobe")
+int on_probe(void *context)
+{
+	return probe_hit(context);
+}
+
+/* The kernel wants another program for a link that holds a whole set of uprobes. */
+SEC("uprobe")
+int on_probe_of_set(void *context)
+{
+	return probe_hit(context);
 }

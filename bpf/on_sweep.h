@@ -24,6 +24,7 @@ static __always_inline bool thread_capture_remote(struct job *job, struct task_s
 	job->tier = TIER_STACKS;
 	job_read_regs(job, task);
 	thread_describe(job->number);
+	thread_describe_fault(job, task);
 	stack_send(&loop, true);
 	if (task_is_on_cpu(task) || task_switch_count(task) != switches)
 		job->thread.flags |= THREAD_TORN;

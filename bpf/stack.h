@@ -176,6 +176,16 @@ __noinline int thread_describe(__u32 number)
 	return 0;
 }
 
+static __always_inline void thread_describe_fault(struct job *job, struct task_struct *task)
+{
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+
+	if (!thread)
+		return;
+	job->thread.fault_ip = thread->fault.regs[DWARF_IP];
+	job->thread.fault_sp = thread->fault.regs[DWARF_SP];
+}
+
 /* Sends the stack that the registers in job->thread point into. */
 static __always_inline void stack_send(struct stack_loop *loop, bool remote)
 {

@@ -147,6 +147,8 @@ struct rec_thread {
 	__u64 stack_top; /* no frame lies above this */
 	__u64 gap_start; /* the middle of a large stack, which was skipped */
 	__u64 gap_end;
+	__u64 fault_ip; /* where it last took a handled fault, or 0 */
+	__u64 fault_sp;
 	__u64 cpu_ns;
 	__u32 ns_tid;
 	__u32 flags;	    /* enum thread_flag */

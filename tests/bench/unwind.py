@@ -18,12 +18,12 @@ TARGET_SHARE = 0.99
 
 def started_runtime(run: Process) -> int | None:
     """The pid of the Mono under `run`, once it has its Finalizer thread."""
-    for children in Path(f"/proc/{run.pid}/task").glob("*/children"):
+    for stat in Path("/proc").glob("[0-9]*/stat"):
         try:
-            for pid in children.read_text().split():
-                if any(comm.read_text() == "Finalizer\n"
-                       for comm in Path(f"/proc/{pid}/task").glob("*/comm")):
-                    return int(pid)
+            parent = int(stat.read_bytes().rpartition(b")")[2].split()[1])
+            if parent == run.pid and any(comm.read_text() == "Finalizer\n"
+                                         for comm in stat.parent.glob("task/*/comm")):
+                return int(stat.parent.name)
         except (FileNotFoundError, ProcessLookupError):
             continue
     return None

@@ -2,6 +2,7 @@
 """Runs the end-to-end tests, as root, against build/jitscope or the binary that JITSCOPE names."""
 
 import argparse
+import signal
 import sys
 import unittest
 from pathlib import Path
@@ -19,6 +20,8 @@ def main():
     parser.add_argument("-f", "--fail-fast", action="store_true", help="stop at the first failure")
     arguments = parser.parse_args()
 
+    # A shell starts a background job with SIGINT ignored, and the targets would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{pattern}*" for pattern in arguments.k] or None
     suite = loader.discover(str(Path(__file__).resolve().parent))

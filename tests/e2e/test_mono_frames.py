@@ -144,7 +144,10 @@ class Frames(MonoCase):
     def test_missing_or_foreign_symbol_file_gives_no_lines(self):
         assembly = self.copy_of(self.mono.assembly())
         symbols = assembly.with_name("Target.exe.mdb")
-        other_build = self.mono.compile(self.new_folder(), shifted_copy("Target.cs", self.folder))
+        other_source = shifted_copy("Target.cs", self.folder)
+        # mcs derives the MVID from the assembly's bytes, which a mere shift of lines leaves alone.
+        other_source.write_text(other_source.read_text() + "class Addition {}\n")
+        other_build = self.mono.compile(self.new_folder(), other_source)
         expected = outline(main_thread(self.mono_crash(KILLED, "fresh")))
         for frame in expected:
             if frame.get("file", "").endswith("Target.cs"):

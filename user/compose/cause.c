@@ -32,12 +32,16 @@ static void crash_set_registers(struct scene *scene, const struct rec_death *dea
 		 "the thread ended before its stack was copied; only its registers are known");
 }
 
-/* Whether the walk passes the point of the fault, so that its handler is still running. */
-static bool walk_is_handling(const struct walk *walk, const struct signal_event *fault)
+/*
+ * Whether the walk passes the point of the fault, so that its handler is still running. A runtime's
+ * handler may leave the signal frame, and make the faulting instruction look like a call.
+ */
+static bool walk_is_handling(const struct scene *scene, const struct walk *walk,
+			     const struct signal_event *fault)
 {
 	vec_foreach(frame, &walk->frames)
-		if (fault->time_ns && frame->interrupted && frame->ip == fault->regs[DWARF_IP] &&
-		    frame->sp == fault->regs[DWARF_SP])
+		if (fault->time_ns && (frame->interrupted || scene->runtime) &&
+		    frame->ip == fault->regs[DWARF_IP] && frame->sp == fault->regs[DWARF_SP])
 			return true;
 	return false;
 }
@@ -55,7 +59,7 @@ static const struct signal_event *crash_find_signal(struct scene *scene, struct 
 	if (thread) {
 		crash_set_thread(scene, thread,
 				 signal->time_ns ? signal->regs : thread->record.regs, crash);
-		if (walk_is_handling(&crash->walk, &death->handled)) {
+		if (walk_is_handling(scene, &crash->walk, &death->handled)) {
 			signal = &death->handled;
 			crash_set_thread(scene, thread, signal->regs, crash);
 		}

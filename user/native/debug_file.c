@@ -82,19 +82,18 @@ static int try_link(const struct debug_wanted *wanted)
 	} places[] = { { "", "" }, { "", ".debug/" }, { SYSTEM_DEBUG_DIR, "" } };
 	const char *path = wanted->module_path;
 	int fd = -ENOENT;
+	/* The link's checksum also tells a damaged file, which a build id does not. */
+	const struct debug_wanted by_checksum = { .link_crc = wanted->link_crc };
 
 	if (!wanted->link || !path || strchr(wanted->link, '/'))
 		return -ENOENT;
 
 	int dir_length = text_basename(path) - path;
 	for (size_t i = 0; i < ARRAY_SIZE(places) && fd < 0; i++) {
-		/* The link may name the module itself, whose build id matches too. */
-		if (i == 0 && strcmp(wanted->link, text_basename(path)) == 0)
-			continue;
 		fd = try_path(wanted->root_fd,
 			      xasprintf("%s%.*s%s%s", places[i].before, dir_length, path,
 					places[i].after, wanted->link),
-			      wanted);
+			      &by_checksum);
 	}
 	return fd;
 }

@@ -57,7 +57,7 @@ struct runtime_ops {
 	enum step_result (*step)(struct runtime *runtime, struct step *step);
 
 	/* Corrects `step` if the runtime forged the call to the frame at `callee_sp`. */
-	void (*repair)(struct runtime *runtime, uint64_t callee_sp, struct step *step);
+	void (*repair)(const struct rec_thread *thread, uint64_t callee_sp, struct step *step);
 
 	/* Sets `step` to the innermost managed frame that the runtime knows above `sp`. */
 	bool (*resume)(struct runtime *runtime, const struct rec_thread *thread, uint64_t sp,

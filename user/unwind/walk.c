@@ -169,7 +169,7 @@ static bool walk_follow(struct walker *walker)
 			return false;
 		}
 		if (runtime && !step->interrupted)
-			runtime->ops->repair(runtime, frame.sp, step);
+			runtime->ops->repair(walker->input->thread, frame.sp, step);
 
 		/* vfork() keeps its return address in a register, so an innermost frame may be
 		 * empty. */
@@ -209,7 +209,9 @@ static bool walk_try_recurrence(struct walker *walker, const struct frame *model
 
 	regs_set(&trial.step.regs, DWARF_IP, model->ip);
 	regs_set(&trial.step.regs, DWARF_SP, sp);
-	regs_set(&trial.step.regs, DWARF_BP, sp + model->bp - model->sp);
+	/* A recursion that has frame pointers moves them along; any other leaves the register be. */
+	bool bp_moves = model->bp >= model->sp && model->bp < walker->input->thread->gap_end;
+	regs_set(&trial.step.regs, DWARF_BP, bp_moves ? sp + model->bp - model->sp : model->bp);
 	if (!walk_follow(&trial))
 		return false;
 

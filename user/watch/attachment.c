@@ -40,7 +40,7 @@ void attachment_reset(struct attachment *attachment)
 void attachment_prepare(struct attachment *attachment, const struct mapped_file *file)
 {
 	if (file && file->build && !file->build->refusal)
-		probes_attach(attachment->kernel, file, attachment->process->pid,
+		probes_attach(attachment->kernel, file, attachment->process->pid, attachment->process->pid,
 			      &attachment->probes);
 }
 
@@ -87,7 +87,7 @@ static int attachment_bind(struct attachment *attachment)
 {
 	for (int try = 0; try < BIND_TRIES; try++) {
 		uint32_t tid = proc_find_thread(attachment->proc_fd);
-		int err = tid ? probes_attach(attachment->kernel, attachment->file, tid,
+		int err = tid ? probes_attach(attachment->kernel, attachment->file, attachment->process->pid, tid,
 					      &attachment->probes)
 			      : -ESRCH;
 

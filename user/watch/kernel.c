@@ -15,10 +15,22 @@
 #define SAMPLE_PERIOD_NS 50000
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 
+/* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr, which Debian 12's libbpf predates. */
+#define ATTACH_UPROBE_SET 48
+
+struct uprobe_set_request {
+	__u32 program_fd, target_fd, attach_type, link_flags;
+	__u64 path, offsets, semaphore_offsets, cookies;
+	__u32 count, flags;
+	__s32 pid;
+	__u32 padding;
+};
+
 struct kernel {
 	struct capture_bpf *bpf;
 	struct ring_buffer *ring;
 	int uprobe_type; /* the perf event type; negative if the kernel has none */
+	bool has_uprobe_sets;
 };
 
 static int libbpf_print(enum libbpf_print_level level, const char *format, va_list args)
@@ -48,8 +60,38 @@ static int kernel_configure(struct capture_bpf *bpf, uint32_t ring_bytes)
 	bpf->rodata->tier_limit[TIER_CRASH] = ring_bytes - VERDICT_RESERVE;
 	bpf->rodata->tier_limit[TIER_VERDICT] = ring_bytes;
 	bpf_program__set_autoattach(bpf->progs.on_sweep, false);
+	bpf_program__set_expected_attach_type(bpf->progs.on_probe_of_set, ATTACH_UPROBE_SET);
 	return bpf_map__set_max_entries(bpf->maps.jobs, bpf->rodata->job_count)
 		       ?: bpf_map__set_max_entries(bpf->maps.records, ring_bytes);
+}
+
+static int attach_uprobe_set(const struct kernel *kernel, int pid, const char *path,
+			     const uint64_t *offsets, const uint64_t *cookies, size_t count)
+{
+	struct uprobe_set_request request = {
+		.program_fd = bpf_program__fd(kernel->bpf->progs.on_probe_of_set),
+		.attach_type = ATTACH_UPROBE_SET,
+		.path = (uintptr_t)path,
+		.offsets = (uintptr_t)offsets,
+		.cookies = (uintptr_t)cookies,
+		.count = count,
+		.pid = pid,
+	};
+	int link = syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
+
+	return link < 0 ? -errno : link;
+}
+
+/*
+ * A kernel with sets refuses a folder as EBADF. The first such kernels fired for one thread of the
+ * process only; the change that mended that also made a negative pid EINVAL.
+ */
+static bool kernel_probe_uprobe_sets(const struct kernel *kernel)
+{
+	const uint64_t zero = 0;
+
+	return attach_uprobe_set(kernel, getpid(), "/", &zero, &zero, 1) == -EBADF &&
+	       attach_uprobe_set(kernel, -1, "/", &zero, &zero, 1) == -EINVAL;
 }
 
 int kernel_open(uint32_t ring_bytes, kernel_record_handler *handler, void *context,
@@ -68,6 +110,7 @@ int kernel_open(uint32_t ring_bytes, kernel_record_handler *handler, void *conte
 			  capture_bpf__attach(kernel->bpf);
 	if (err)
 		return err;
+	kernel->has_uprobe_sets = kernel_probe_uprobe_sets(kernel);
 	kernel->ring = ring_buffer__new(kernel_ring_fd(kernel), handler, context, NULL);
 	if (!kernel->ring)
 		return errno ? -errno : -ENOMEM;
@@ -146,6 +189,16 @@ int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint6
 	if (kernel->uprobe_type < 0)
 		return -EOPNOTSUPP;
 	return attach_perf_event(kernel->bpf->progs.on_probe, &event, tid, cookie);
+}
+
+int kernel_attach_uprobe_set(struct kernel *kernel, uint32_t pid, int file_fd,
+			     const uint64_t *file_offsets, const uint64_t *cookies, size_t count)
+{
+	cleanup(freep) char *path = xasprintf("/proc/self/fd/%d", file_fd);
+
+	if (!kernel->has_uprobe_sets)
+		return -EOPNOTSUPP;
+	return pid ? attach_uprobe_set(kernel, pid, path, file_offsets, cookies, count) : -ESRCH;
 }
 
 int kernel_attach_sampler(struct kernel *kernel, uint32_t tid)

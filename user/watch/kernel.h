@@ -38,6 +38,9 @@ void kernel_set_control(struct kernel *kernel, uint64_t process_key,
 /* These return a descriptor, and the program runs until it is closed. */
 int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint64_t file_offset,
 			 uint64_t cookie);
+/* One link for many uprobes, tied to the main thread. -EOPNOTSUPP before about Linux 6.10. */
+int kernel_attach_uprobe_set(struct kernel *kernel, uint32_t pid, int file_fd,
+			     const uint64_t *file_offsets, const uint64_t *cookies, size_t count);
 int kernel_attach_sampler(struct kernel *kernel, uint32_t tid);
 
 /* Runs the iterator over a process's threads. Returns how many bytes it printed, up to `size`. */

@@ -1,28 +1,62 @@
 #include "watch/probes.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-int probes_attach(struct kernel *kernel, const struct mapped_file *file, uint32_t tid,
+#include "base/clock.h"
+
+#define QUIET_NS (2 * NS_PER_S)
+#define POSTPONE_MAX_NS (30 * NS_PER_S)
+
+static _Atomic uint64_t last_attach_ns;
+
+static int probes_keep(struct probes *probes, int link)
+{
+	if (link >= 0)
+		vec_push(&probes->links, link);
+	return link < 0 ? link : 0;
+}
+
+int probes_attach(struct kernel *kernel, const struct mapped_file *file, uint32_t pid, uint32_t tid,
 		  struct probes *probes)
 {
 	const struct runtime_build *build = file->build;
-	uint64_t cookie = file->first_cookie;
+	size_t count = build->sites.count;
+	cleanup(freep) uint64_t *offsets = xzalloc(count * sizeof(*offsets));
+	cleanup(freep) uint64_t *cookies = xzalloc(count * sizeof(*cookies));
+	int err = -EOPNOTSUPP;
 
-	vec_foreach(site, &build->sites) {
-		int link = kernel_attach_uprobe(kernel, tid, file->fd,
-						site->address - build->book.text_shift, cookie++);
-
-		if (link < 0) {
-			probes_release(probes);
-			return link;
-		}
-		vec_push(&probes->links, link);
+	for (size_t i = 0; i < count; i++) {
+		offsets[i] = build->sites.items[i].address - build->book.text_shift;
+		cookies[i] = file->first_cookie + i;
+	}
+	/* A set is removed at once, and does not hold up the next attach while that lasts. */
+	if (tid == pid)
+		err = probes_keep(probes, kernel_attach_uprobe_set(kernel, pid, file->fd, offsets, cookies, count));
+	if (err == -EOPNOTSUPP) {
+		err = 0;
+		for (size_t i = 0; i < count && !err; i++)
+			err = probes_keep(probes, kernel_attach_uprobe(kernel, tid, file->fd, offsets[i], cookies[i]));
+	}
+	if (err) {
+		probes_release(probes);
+		return err;
 	}
 	probes->file = file->id;
 	probes->tid = tid;
+	probes->attached_ns = last_attach_ns = clock_now_ns();
 	return 0;
+}
+
+uint64_t probes_release_due_ns(const struct probes *probes, uint64_t unused_since_ns)
+{
+	uint64_t quiet_ns = last_attach_ns + QUIET_NS, latest_ns = unused_since_ns + POSTPONE_MAX_NS;
+
+	if (probes->links.count <= 1)
+		return 0;
+	return quiet_ns < latest_ns ? quiet_ns : latest_ns;
 }
 
 /* Holds the links until the pipe's other end is closed, so that its own close is their last. */

@@ -8,12 +8,19 @@
 struct probes {
 	struct file_id file;
 	uint32_t tid; /* 0 if there are none */
+	uint64_t attached_ns;
 	fd_list links;
 };
 
 /* Probes every site of the runtime's file, or none. */
-int probes_attach(struct kernel *kernel, const struct mapped_file *file, uint32_t tid,
+int probes_attach(struct kernel *kernel, const struct mapped_file *file, uint32_t pid, uint32_t tid,
 		  struct probes *probes);
+
+/*
+ * When to release the probes of a process that has ended. Removing single uprobes holds up every
+ * attach, and a script may be about to start its next runtime, so that waits for a quiet moment.
+ */
+uint64_t probes_release_due_ns(const struct probes *probes, uint64_t unused_since_ns);
 
 /* Returns at once, though the kernel takes about 0.1 s to remove each. */
 void probes_release(struct probes *probes);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -14,6 +15,7 @@
 /* BPF may skip a suspect that comes within 0.1 s of another, so the check allows for that. */
 #define HANG_CHECK_NS (HANDLER_HUNG_NS + 150 * NS_PER_MS)
 #define LIST_WAIT_NS NS_PER_S /* for the end of the mappings, which a full ring may have lost */
+#define LAST_MOMENTS_NS (3 * NS_PER_MS) /* from a fatal path to the exit */
 
 struct tracker {
 	struct subject subject;
@@ -192,6 +194,39 @@ static void tracker_receive(struct tracker *tracker, uint64_t deadline_ns)
 	tracker->stopping |= batch.closed;
 }
 
+/* Some deaths show only at a probe, and else look like any failure. */
+static void tracker_warn_if_late(const struct subject *subject)
+{
+	const struct attachment *attachment = &subject->attachment;
+	int status = subject->exit.wait_status;
+
+	if (!subject->capture.has_death && attachment->runtime && WIFEXITED(status) &&
+	    WEXITSTATUS(status) &&
+	    (!attachment->probes.tid ||
+	     subject->exit.head.time_ns < attachment->probes.attached_ns + LAST_MOMENTS_NS))
+		log_line("process %u ended with status %d before its runtime could be probed; if that "
+			 "was an unhandled exception, there is no report of it",
+			 subject->process.pid, WEXITSTATUS(status));
+}
+
+static void tracker_finish(struct tracker *tracker)
+{
+	struct subject *subject = &tracker->subject;
+	const struct probes *probes = &subject->attachment.probes;
+	uint64_t due_ns;
+
+	tracker_warn_if_late(subject);
+	tracker_end_program(tracker);
+	while (!tracker->stopping &&
+	       (due_ns = probes_release_due_ns(probes, subject->exit.head.time_ns)) > clock_now_ns())
+		tracker_receive(tracker, due_ns);
+	capture_deinit(&subject->capture);
+	attachment_reset(&subject->attachment);
+	holdings_deinit(&subject->holdings);
+	files_release(subject->context->files, tracker->prepared);
+	closep(&subject->proc_fd);
+}
+
 static void *tracker_run(void *argument)
 {
 	struct tracker *tracker = argument;
@@ -214,11 +249,7 @@ static void *tracker_run(void *argument)
 						    : tracker_tend_living(tracker);
 	}
 
-	tracker_end_program(tracker);
-	attachment_reset(&subject->attachment);
-	holdings_deinit(&subject->holdings);
-	files_release(subject->context->files, tracker->prepared);
-	closep(&subject->proc_fd);
+	tracker_finish(tracker);
 	tracker_announce(tracker, &tracker->done);
 	return NULL;
 }

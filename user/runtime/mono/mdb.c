@@ -84,6 +84,10 @@ int mdb_open(const uint8_t *data, size_t size, const char *mvid, struct mdb **re
 		(const void *)cursor_bytes(&header, mdb.table.method_count * sizeof(*mdb.methods));
 	if (!mdb.methods || !mdb.table.line_range || mdb.table.opcode_base > UINT8_MAX)
 		return -EBADMSG;
+	/* Else the search would just miss, and a damaged file pass for one with no lines. */
+	for (uint64_t i = 1; i < mdb.table.method_count; i++)
+		if (mdb.methods[i - 1].token > mdb.methods[i].token)
+			return -EBADMSG;
 	*ret = xmemdup(&mdb, sizeof(mdb));
 	return 0;
 }

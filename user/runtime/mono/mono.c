@@ -134,12 +134,6 @@ static enum step_result mono_step(struct runtime *runtime, struct step *step)
 									   : STEP_NO_RULES;
 }
 
-static void mono_repair(struct runtime *runtime, uint64_t callee_sp, struct step *step)
-{
-	(void)runtime;
-	mono_unwind_repair(callee_sp, step);
-}
-
 static bool mono_resume(struct runtime *runtime, const struct rec_thread *thread, uint64_t sp,
 			struct step *step)
 {
@@ -302,7 +296,7 @@ const struct runtime_ops mono_ops = {
 	.begin_report = mono_begin_report,
 	.owns = mono_owns,
 	.step = mono_step,
-	.repair = mono_repair,
+	.repair = mono_unwind_repair,
 	.resume = mono_resume,
 	.describe_frame = mono_describe_frame,
 	.describe_thread = mono_describe_thread,

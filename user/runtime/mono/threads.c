@@ -56,14 +56,19 @@ void mono_threads_deinit(struct mono_threads *threads)
 	vec_deinit(&threads->list);
 }
 
-/* The stack pointer itself may be on an alternate stack, or past the end of an overflowed one. */
+/*
+ * The stack pointer may be on an alternate stack, or past the end of an overflowed one, and then
+ * the whole stack stands in for it. The main thread's range ends below the top of its stack.
+ */
 static const struct mono_thread *threads_match(const struct mono_threads *threads,
 					       const struct rec_thread *thread)
 {
-	uint64_t inside = thread->stack_start ? thread->stack_top - 1 : thread->regs[DWARF_SP];
-	const struct mono_thread *found = vec_floor(&threads->list, stack_low, inside);
+	uint64_t sp = thread->regs[DWARF_SP];
+	uint64_t top = thread->stack_start ? thread->stack_top - 1 : sp;
+	uint64_t bottom = sp >= thread->stack_start && sp <= top ? sp : thread->stack_start;
+	const struct mono_thread *found = vec_floor(&threads->list, stack_low, top);
 
-	return found && inside < found->stack_high ? found : NULL;
+	return found && bottom < found->stack_high ? found : NULL;
 }
 
 /* As System.Threading.ThreadState prints. */

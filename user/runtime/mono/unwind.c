@@ -137,27 +137,34 @@ bool mono_context_read(struct memory *memory, uint64_t context, struct regs *ret
 	return true;
 }
 
+static bool context_take(uint64_t context, uint64_t distance_min, struct step *step)
+{
+	struct peek peek = { step->memory, false };
+
+	if (peek_u64(&peek, context + CONTEXT_IP) != step->regs.value[DWARF_IP])
+		return false;
+
+	uint64_t distance = peek_u64(&peek, context + CONTEXT_SP) - step->regs.value[DWARF_SP];
+	return distance >= distance_min && distance <= FORGED_FRAME_MAX &&
+	       mono_context_read(step->memory, context, &step->regs);
+}
+
 /*
- * To handle a fault, Mono makes the thread seem to have called a function from the faulting
- * instruction, with a wrong stack pointer. The true registers are in a MonoContext: above the
- * return address for altstack_handle_and_restore(), and a local of handle_signal_exception().
+ * To handle a fault, Mono makes the faulting instruction seem to have called a function, with a
+ * wrong stack pointer. The true registers are in a MonoContext, which 6.8 puts above the return
+ * address, and which that function copies to the bottom of its frame if the fault is to become an
+ * exception. 6.12 only aligns the stack pointer.
  */
-void mono_unwind_repair(uint64_t callee_sp, struct step *step)
+void mono_unwind_repair(const struct rec_thread *thread, uint64_t callee_sp, struct step *step)
 {
 	uint64_t ip = step->regs.value[DWARF_IP], sp = step->regs.value[DWARF_SP];
-	const uint64_t places[] = { sp + 4ULL * WORD_SIZE, callee_sp };
+	bool at_fault = ip == thread->fault_ip;
 
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		struct peek peek = { step->memory, false };
-
-		if (peek_u64(&peek, places[i] + CONTEXT_IP) != ip)
-			continue;
-
-		uint64_t distance = peek_u64(&peek, places[i] + CONTEXT_SP) - sp;
-		if (distance >= RED_ZONE - WORD_SIZE && distance <= FORGED_FRAME_MAX &&
-		    mono_context_read(step->memory, places[i], &step->regs)) {
-			step->interrupted = true;
-			return;
-		}
+	if (at_fault && thread->fault_sp == sp + WORD_SIZE) {
+		regs_set(&step->regs, DWARF_SP, thread->fault_sp);
+		step->interrupted = true;
+	} else {
+		step->interrupted = context_take(sp + 4ULL * WORD_SIZE, RED_ZONE, step) ||
+				    context_take(callee_sp, at_fault ? 0 : WORD_SIZE, step);
 	}
 }

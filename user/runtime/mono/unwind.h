@@ -11,4 +11,4 @@ enum step_result mono_unwind_step(const struct mono_code *code, uint64_t offset,
 bool mono_context_read(struct memory *memory, uint64_t context, struct regs *ret);
 
 /* See runtime_ops.repair. */
-void mono_unwind_repair(uint64_t callee_sp, struct step *step);
+void mono_unwind_repair(const struct rec_thread *thread, uint64_t callee_sp, struct step *step);
