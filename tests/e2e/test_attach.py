@@ -39,13 +39,64 @@ class Attach(MonoCase):
         self.assertEqual([(thread["name"], outline(thread)) for thread in late["threads"]],
                          [(thread["name"], outline(thread)) for thread in early["threads"]])
 
-    def test_started_by_a_shell_script(self):
+    def put_mono_on_path(self):
+        self.put_on_path("mono").symlink_to(self.mono.program)
+
+    def assert_script_crash(self, *steps):
         for script in "{mono}; exit $?", "exec {mono}":
             with self.subTest(script):
-                command = shell(script, mono=self.mono.command("workers=1", "import"))
-                report = self.crash(command, ABORTED)
+                report = self.crash(shell(script, mono=self.mono.command("workers=1", *steps)),
+                                    ABORTED)
                 self.assert_import_crash(report)
                 thread_where(report, name="order-queue-worker-number-0")
+
+    def test_started_by_a_shell_script_and_crashing_at_once(self):
+        self.put_mono_on_path()
+        self.assert_script_crash("import")
+
+    def test_started_by_a_shell_script_from_outside_the_path(self):
+        self.assert_script_crash("linger", "import")
+
+    def run_unprobed(self, *steps):
+        """A script's Mono lives and dies while the watcher is stopped."""
+        self.put_mono_on_path()
+        script = self.start(shell("echo ready $$; read -r _; {mono}; exit 0",
+                                  mono=self.mono.command(*steps)))
+        watcher = self.start_watch([script.await_gate()], "--children")
+        with watcher.stopped():
+            self.assert_status(script.finish(), 0)
+        self.assert_status(watcher.finish(), 0)
+        return watcher
+
+    def test_crash_before_the_probes_are_in(self):
+        report = self.only_report(self.run_unprobed("workers=1", "import"))
+        self.assert_import_crash(report)
+        self.assertEqual([note["code"] for note in report["warnings"]], ["runtime-unprobed"])
+
+    def test_exception_before_the_probes_are_in_is_owned_up_to(self):
+        self.assertIn("unhandled exception", self.run_unprobed("throw").stderr)
+
+    def test_in_a_pid_namespace(self):
+        report = self.only_report(self.start_run(
+            ["unshare", "--pid", "--fork", *shell("{mono}; exit 0", mono=self.mono.command(
+                "workers=1", "gate", "import"))]).finish())
+        self.assert_import_crash(report)
+        self.assertEqual((report["process"]["ns_pid"], main_thread(report)["ns_tid"]), (2, 2))
+        self.assert_complete(report)
+
+    def test_unknown_version_gets_native_frames_and_a_reason(self):
+        program = self.new_folder() / "mono"
+        version = self.mono.version.encode()
+        program.write_bytes(self.mono.program.read_bytes().replace(
+            b"\0" + version + b".0.", b"\0" + b"7" + version[1:] + b".0."))
+        program.chmod(0o755)
+        self.env.update(MONO_PATH=str(self.mono.prefix / "lib/mono/4.5"),
+                        MONO_CFG_DIR=str(self.mono.etc))
+        report = self.crash([program, self.mono.assembly(), "fresh"], KILLED)
+        self.assertEqual([note["code"] for note in report["warnings"]], ["runtime-unsupported"])
+        self.assertEqual({frame["kind"] for frame in main_thread(report)["frames"]},
+                         {"native", "stub"})
+        self.assertIn("incomplete", main_thread(report))
 
     def assert_embedded(self, report):
         self.assert_import_crash(report)

@@ -1,9 +1,6 @@
 """Many threads, deep stacks, and more than the capture buffer holds."""
 
-import signal
-
 from support.case import KILLED, SEGFAULTED, Case, MonoCase, each_mono
-from support.process import kernel_state, wait_until
 from support.report import crashed_thread, main_thread, names
 from support.targets import native
 
@@ -35,10 +32,8 @@ class Native(Case):
         target = self.start([native(), "heavy_threads=100", "gate",
                              "on_new_thread=fault_at_depth=1000"])
         watcher = self.start_watch([target.await_gate()], "--capture-buffer", "4M")
-        watcher.send_signal(signal.SIGSTOP)
-        wait_until(lambda: kernel_state(watcher.pid) == "T", lambda: "the watcher did not stop")
-        self.assert_status(target.finish(), SEGFAULTED)
-        watcher.send_signal(signal.SIGCONT)
+        with watcher.stopped():
+            self.assert_status(target.finish(), SEGFAULTED)
         self.assert_status(watcher.finish(), 0)
         report = self.only_report(watcher)
 

@@ -75,6 +75,27 @@ class Deaths(MonoCase):
                            exception_type="System.NullReferenceException")
         self.assert_top(crashed_thread(report), ("Shop.Faults:Null ()", "null"))
 
+    def test_unhandled_exception_of_an_awaited_task(self):
+        thread = crashed_thread(self.die(1, "throw_later"))
+        self.assert_top(thread, ("Shop.Faults:Throw ()", "throw"))
+        self.assert_calls(thread, ("Shop.Faults/<ThrowLater>c__async0:MoveNext ()", None),
+                          ("Shop.Program:Run (string)", "await"))
+
+    def test_heap_exhausted(self):
+        self.env["MONO_GC_PARAMS"] = "max-heap-size=32m"
+        report = self.die(1, "hoard")
+        self.assert_fields(report["cause"], kind="out-of-memory",
+                           exception_type="System.OutOfMemoryException")
+        self.assert_calls(crashed_thread(report), ("Shop.Faults:Hoard ()", None))
+
+    def test_thread_that_runs_on_after_the_verdict(self):
+        for status, step in (ABORTED, "import"), (1, "throw"):
+            with self.subTest(step):
+                report = self.die(status, "spinner", step)
+                self.assert_top(thread_where(report, name="spinner"),
+                                ("Shop.Workers:Spin ()", None))
+                self.assert_complete(report)
+
     def assert_overflow(self, step, function, root):
         report = self.die(1, step)
         self.assert_fields(report["cause"], kind="stack-overflow")
@@ -127,19 +148,14 @@ class Deaths(MonoCase):
 class Debugger(MonoCase):
     """Mono's crash handler starts the gdb on PATH, and waits for it without a limit."""
 
-    def put_gdb_on_path(self):
-        folder = self.new_folder()
-        self.env["PATH"] += f":{folder}"
-        return folder / "gdb"
-
     def test_gdb_can_still_attach(self):
-        self.put_gdb_on_path().symlink_to(shutil.which("gdb"))
+        self.put_on_path("gdb").symlink_to(shutil.which("gdb"))
         run = self.start_run(self.mono.command("import"))
         self.assert_import_crash(self.finish_crash(run, ABORTED))
         self.assertRegex(run.stdout + run.stderr, r"(?m)^#\d+ .* fault_write \(\) at ")
 
     def test_handler_that_hangs(self):
-        gdb = self.put_gdb_on_path()
+        gdb = self.put_on_path("gdb")
         gdb.write_text("#!/bin/sh\nuntil [ -e released ]; do sleep 0.1; done\n")
         gdb.chmod(0o755)
         run = self.start_run(self.mono.command("workers=1", "import"))

@@ -9,7 +9,7 @@ from pathlib import Path
 from support.case import ABORTED, IMPORT_STACK, KILLED, MonoCase, each_mono, require
 from support.process import tool
 from support.report import (crashed_thread, frame_named, frames, main_thread, module_named,
-                            outline, thread_where)
+                            names, outline, thread_where)
 from support.targets import MONO_6_12, shifted_copy
 
 BINARY_SEARCH = "System.Collections.ArrayList:BinarySearch (object,System.Collections.IComparer)"
@@ -100,6 +100,26 @@ class Frames(MonoCase):
         self.assert_complete(report)
         self.assertEqual(frame_named(thread, "Shop.Shapes:Leaf (string)")["mvid"],
                          module_named(report, "Target.exe")["mvid"])
+
+    def test_second_domain_after_one_was_unloaded(self):
+        report = self.mono_crash(KILLED, "in_new_domain=shapes=nothing",
+                                 "in_new_domain=shapes=die_now")
+        self.assert_calls(main_thread(report), *SHAPES_STACK, ("Shop.Tenant:Run (string)", "tenant"),
+                          ("Shop.Program:Main (string[])", "managed-main"))
+        self.assert_complete(report)
+
+    def test_through_the_call_that_mono_forges_for_a_fault(self):
+        report = self.mono_crash(KILLED, "fault_for_ever", "die_now")
+        for name in "null", "divide":
+            method = f"Shop.Faults:{name.title()} ()"
+            handling = [thread for thread in report["threads"]
+                        if thread["name"] == name and method in names(thread)[1:]]
+            self.assertTrue(handling, f"no thread was caught handling a {name} fault")
+            for thread in handling:
+                self.assert_calls(thread, (method, name),
+                                  ("Shop.Faults:Catch<T_REF> (int,System.Func`1<int>)", None),
+                                  ("System.Threading.ThreadHelper:ThreadStart ()", None))
+                self.assertNotIn("incomplete", thread)
 
     def test_precompiled_mscorlib(self):
         require(any(self.mono.prefix.glob("lib/mono/**/mscorlib.dll.so")),

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <sys/syscall.h>
 
 #include "arch/instruction.h"
 #include "base/text.h"
@@ -72,6 +73,13 @@ static enum step_result step_bare_frame(struct walker *walker, bool is_thunk)
 	return STEP_DONE;
 }
 
+/* It has yet to run its first instruction, which glibc leaves without CFI. */
+static bool thread_is_newborn(const struct rec_thread *thread)
+{
+	return (thread->syscall == SYS_clone || thread->syscall == SYS_clone3) &&
+	       thread->regs[DWARF_AX] == 0;
+}
+
 static enum step_result step_frame(struct walker *walker)
 {
 	struct runtime *runtime = walker->input->runtime;
@@ -90,6 +98,8 @@ static enum step_result step_frame(struct walker *walker)
 				     : NULL;
 	if (rules)
 		return cfi_step(rules, step);
+	if (step->interrupted && thread_is_newborn(walker->input->thread))
+		return STEP_ROOT;
 	/* The dynamic loader's entry has no CFI, but nothing lies above it. */
 	if (walker->input->thread->stack_start &&
 	    step->regs.value[DWARF_SP] == walker->input->thread->stack_top)

@@ -7,6 +7,7 @@ using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.InteropServices;
 using System.Threading;
+using System.Threading.Tasks;
 using OwnFrame = System.Runtime.CompilerServices.MethodImplAttribute;
 using static System.Runtime.CompilerServices.MethodImplOptions;
 
@@ -63,6 +64,31 @@ static class Workers {
 	static void Wait ()
 	{
 		Native.park (); // @wait
+	}
+
+	static volatile bool spinning;
+
+	public static void StartSpinner ()
+	{
+		new Thread (Spin) { Name = "spinner", IsBackground = true }.Start ();
+		while (!spinning)
+			Thread.Sleep (1);
+	}
+
+	[OwnFrame (NoInlining)]
+	static void Spin ()
+	{
+		for (;;) spinning = true;
+	}
+
+	// These spend nearly all their time in the runtime, turning a signal into an exception.
+	public static void StartFaulters ()
+	{
+		for (int i = 0; i < 8; i++) {
+			new Thread (() => Faults.Catch<NullReferenceException> (int.MaxValue, Faults.Null)) { Name = "null" }.Start ();
+			new Thread (() => Faults.Catch<DivideByZeroException> (int.MaxValue, Faults.Divide)) { Name = "divide" }.Start ();
+		}
+		Thread.Sleep (200);
 	}
 
 	public static void Race ()
@@ -137,6 +163,20 @@ public static class Shapes {
 	}
 }
 
+class Tenant : MarshalByRefObject {
+	public static void RunInNewDomain (string step)
+	{
+		var domain = AppDomain.CreateDomain ("tenant");
+		((Tenant) domain.CreateInstanceAndUnwrap ("Target", "Shop.Tenant")).Run (step);
+		AppDomain.Unload (domain);
+	}
+
+	public void Run (string step)
+	{
+		Program.Run (step); // @tenant
+	}
+}
+
 static class Faults {
 	static string missing = null;
 	static int zero = 0;
@@ -160,7 +200,7 @@ static class Faults {
 		return missing.Length; // @null
 	}
 
-	[OwnFrame (NoInlining)] public static int Divide () => 7 / zero;
+	[OwnFrame (NoInlining)] public static int Divide () => 7 / zero; // @divide
 	[OwnFrame (NoInlining)] public static int Recurse () => Recurse () + 1;
 
 	[OwnFrame (NoInlining)]
@@ -186,6 +226,19 @@ static class Faults {
 	{
 		var inner = new FormatException ("bad digit");
 		throw new InvalidOperationException ("order 17 is caf\u00e9-only", inner); // @throw
+	}
+
+	public static async Task ThrowLater ()
+	{
+		await Task.Yield ();
+		Throw ();
+	}
+
+	[OwnFrame (NoInlining)]
+	public static void Hoard ()
+	{
+		for (var hoard = new List<byte[]> ();;)
+			hoard.Add (new byte[1 << 20]);
 	}
 
 	[OwnFrame (NoInlining)]
@@ -247,6 +300,11 @@ static class Program {
 		case "fail_assertion": Faults.FailAssertion (); break;
 		case "fail_fast": Faults.FailFast (); break;
 		case "throw": Faults.Throw (); break;
+		case "throw_later": Faults.ThrowLater ().GetAwaiter ().GetResult (); break; // @await
+		case "hoard": Faults.Hoard (); break;
+		case "spinner": Workers.StartSpinner (); break;
+		case "in_new_domain": Tenant.RunInNewDomain (argument); break;
+		case "fault_for_ever": Workers.StartFaulters (); break;
 		case "descend_1000": Faults.Descend (1000, argument); break;
 		case "fresh": Faults.Fresh (); break;
 		case "corrupt_method": Faults.CorruptOwnMethod (); break;

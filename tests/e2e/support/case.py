@@ -68,6 +68,12 @@ class Case(unittest.TestCase):
         """A copy of a built target, with the files beside it, that the test may damage."""
         return shutil.copytree(program.parent, self.new_folder() / "copy") / program.name
 
+    def put_on_path(self, name):
+        """Where to make a program of that name, for the commands to find."""
+        folder = self.new_folder()
+        self.env["PATH"] += f":{folder}"
+        return folder / name
+
     # Running
 
     def start(self, command, **options):

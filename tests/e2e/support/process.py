@@ -1,5 +1,6 @@
 """Child processes with a time limit, output in files, and a process group to end them by."""
 
+import contextlib
 import os
 import re
 import signal
@@ -100,6 +101,13 @@ class Process:
 
     def send_signal(self, number):
         os.kill(self.pid, number)
+
+    @contextlib.contextmanager
+    def stopped(self):
+        self.send_signal(signal.SIGSTOP)
+        wait_until(lambda: kernel_state(self.pid) == "T", lambda: f"did not stop: {self}")
+        yield
+        self.send_signal(signal.SIGCONT)
 
     def wait(self):
         wait_until(lambda: self.status is not None, lambda: f"still running: {self}", 0.002)

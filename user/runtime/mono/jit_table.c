@@ -211,6 +211,8 @@ bool jit_table_scan(struct jit_table *table, struct memory *memory)
 	for (uint64_t i = 0; list && i < count && i < DOMAINS_MAX; i++) {
 		uint64_t domain = peek_u64(&peek, list + 8 * i);
 
+		if (domain && i == 0)
+			table->root_domain = domain;
 		if (domain)
 			whole &= scan_domain(table, memory, domain);
 	}
@@ -222,11 +224,12 @@ void jit_table_update(struct jit_table *table, const struct rec_probe *hit, stru
 	struct peek peek = { &copied->memory, false };
 	uint64_t domain = hit->args[0], info = hit->args[1];
 
+	table->root_domain = table->root_domain ?: domain;
 	if (hit->purpose == MONO_SITE_CODE_ADDED)
 		table_add(table, peek.memory, domain, info, &copied);
 	else if (hit->purpose == MONO_SITE_CODE_REMOVED)
 		code_map_remove(&table->map, peek_u64(&peek, info + JIT_INFO_CODE));
-	else if (hit->purpose == MONO_SITE_DOMAIN_FREED)
+	else if (hit->purpose == MONO_SITE_DOMAIN_FREED && domain != table->root_domain)
 		code_map_remove_group(&table->map, domain);
 	pieces_free(copied);
 }
@@ -247,7 +250,7 @@ const struct mono_code *jit_table_find(struct jit_table *table, uint64_t address
 
 void jit_table_init(const struct runtime *runtime, struct jit_table *ret)
 {
-	*ret = (struct jit_table){ runtime, { .free_entry = entry_free } };
+	*ret = (struct jit_table){ .runtime = runtime, .map.free_entry = entry_free };
 }
 
 void jit_table_deinit(struct jit_table *table)

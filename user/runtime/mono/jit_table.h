@@ -8,6 +8,7 @@
 struct jit_table {
 	const struct runtime *runtime;
 	struct code_map map;
+	uint64_t root_domain; /* Environment.Exit frees it while its code is still on the stack */
 };
 
 void jit_table_init(const struct runtime *runtime, struct jit_table *ret);

@@ -151,16 +151,17 @@ static bool context_take(uint64_t context, uint64_t distance_min, struct step *s
 
 /*
  * To handle a fault, Mono makes the faulting instruction seem to have called a function, with a
- * wrong stack pointer. The true registers are in a MonoContext, which 6.8 puts above the return
- * address, and which that function copies to the bottom of its frame if the fault is to become an
- * exception. 6.12 only aligns the stack pointer.
+ * stack pointer that it has aligned or moved past the red zone. For SIGSEGV, 6.8 moves it further
+ * and puts a MonoContext above the return address. If it has not moved, only the copy of that
+ * context at the bottom of the function's frame tells the fault from a call.
  */
 void mono_unwind_repair(const struct rec_thread *thread, uint64_t callee_sp, struct step *step)
 {
 	uint64_t ip = step->regs.value[DWARF_IP], sp = step->regs.value[DWARF_SP];
+	uint64_t moved = thread->fault_sp - sp;
 	bool at_fault = ip == thread->fault_ip;
 
-	if (at_fault && thread->fault_sp == sp + WORD_SIZE) {
+	if (at_fault && (moved == WORD_SIZE || moved == RED_ZONE || moved == RED_ZONE - WORD_SIZE)) {
 		regs_set(&step->regs, DWARF_SP, thread->fault_sp);
 		step->interrupted = true;
 	} else {
