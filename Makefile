@@ -76,7 +76,7 @@ $(JITSCOPE): $(BUILD)/plain/jitscope
 	ln -f $< $@
 
 deps:
-	scripts/deps.sh install test lint
+	scripts/deps.sh install test lint guest
 
 demo:
 	@scripts/deps.sh install demo
@@ -94,6 +94,11 @@ unit: $(UNIT_TESTS) fixtures
 
 e2e: $(JITSCOPE)
 	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/e2e/run.py
+
+guest-test:
+	scripts/deps.sh install guest
+	$(SUBMAKE) all
+	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/guest/run.py $(BUILD)/guest
 
 bench: $(JITSCOPE)
 	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/bench/run.py

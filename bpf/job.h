@@ -193,8 +193,10 @@ __noinline int job_flush(__u32 number, __u32 kind, __u32 wake)
 
 	__u64 used = job->used;
 	job->used = sizeof(struct rec_head);
+	if (used <= sizeof(struct rec_head))
+		return 0;
 	opaque(used);
-	if (used > sizeof(struct rec_head) && used <= sizeof(job->bytes))
+	if (used <= sizeof(job->bytes))
 		job_send(job, &job->out, kind, used, wake);
 	return 0;
 }
@@ -212,7 +214,10 @@ static __always_inline struct piece_head *job_piece_room(struct job *job)
 
 	__u64 used = job->used;
 	opaque(used);
-	return used <= RECORD_FILL_MAX ? (void *)job->bytes + used : NULL;
+	if (used > RECORD_FILL_MAX)
+		return NULL;
+	opaque(used); /* Else the sum is computed before the check, where it has no bound. */
+	return (void *)job->bytes + used;
 }
 
 static __always_inline void job_add_piece(struct job *job, struct piece_head *piece, __u64 address,

@@ -11,7 +11,7 @@ sources=$(dirname "$(realpath "$0")")
 mkdir -p "$2"
 build=$(realpath "$2")
 
-gcc -g -O2 -shared -fPIC -o "$build/libcsv.so" "$sources/csv.c"
+gcc -g -O1 -shared -fPIC -o "$build/libcsv.so" "$sources/csv.c"
 mcs -debug -out:"$build/Shop.exe" "$sources/Shop.cs"
 
 # The program runs in a scratch folder, which also takes Mono's own crash file. Under sudo it

@@ -4,7 +4,7 @@
 #   deps.sh check GROUP...     names what is missing and installs nothing
 #   deps.sh install GROUP...   installs what is missing; needs root only then
 #
-# GROUP is build, demo, test or lint. A package counts as present when what it provides is there,
+# GROUP is build, demo, test, guest or lint. A package counts as present when what it provides is there,
 # however it was installed.
 set -eu
 
@@ -56,6 +56,15 @@ needs_test() {
 		util-linux tool unshare
 		libc6-dbg package libc6-dbg
 		python3-jsonschema python_module jsonschema
+	EOF
+}
+
+needs_guest() {
+	needs_test
+	cat <<-EOF
+		qemu-system-x86 tool qemu-system-x86_64
+		busybox-static package busybox-static
+		cpio tool cpio
 	EOF
 }
 
@@ -135,7 +144,7 @@ install_mono_6_12() {
 }
 
 usage() {
-	echo "usage: $0 check|install build|demo|test|lint..." >&2
+	echo "usage: $0 check|install build|demo|test|guest|lint..." >&2
 	exit 2
 }
 
@@ -144,7 +153,7 @@ mode=$1
 shift
 for group; do
 	case $group in
-	build | demo | test | lint) ;;
+	build | demo | test | guest | lint) ;;
 	*) usage ;;
 	esac
 done

@@ -219,7 +219,8 @@ static bool walk_try_recurrence(struct walker *walker, const struct frame *model
 
 	regs_set(&trial.step.regs, DWARF_IP, model->ip);
 	regs_set(&trial.step.regs, DWARF_SP, sp);
-	/* A recursion that has frame pointers moves them along; any other leaves the register be. */
+	/* A recursion that has frame pointers moves them along; any other leaves the register be.
+	 */
 	bool bp_moves = model->bp >= model->sp && model->bp < walker->input->thread->gap_end;
 	regs_set(&trial.step.regs, DWARF_BP, bp_moves ? sp + model->bp - model->sp : model->bp);
 	if (!walk_follow(&trial))

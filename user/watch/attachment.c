@@ -40,8 +40,8 @@ void attachment_reset(struct attachment *attachment)
 void attachment_prepare(struct attachment *attachment, const struct mapped_file *file)
 {
 	if (file && file->build && !file->build->refusal)
-		probes_attach(attachment->kernel, file, attachment->process->pid, attachment->process->pid,
-			      &attachment->probes);
+		probes_attach(attachment->kernel, file, attachment->process->pid,
+			      attachment->process->pid, &attachment->probes);
 }
 
 void attachment_see(struct attachment *attachment, const struct mapped_file *file,
@@ -87,8 +87,8 @@ static int attachment_bind(struct attachment *attachment)
 {
 	for (int try = 0; try < BIND_TRIES; try++) {
 		uint32_t tid = proc_find_thread(attachment->proc_fd);
-		int err = tid ? probes_attach(attachment->kernel, attachment->file, attachment->process->pid, tid,
-					      &attachment->probes)
+		int err = tid ? probes_attach(attachment->kernel, attachment->file,
+					      attachment->process->pid, tid, &attachment->probes)
 			      : -ESRCH;
 
 		if (err && (err != -ESRCH || !tid))

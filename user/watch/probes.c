@@ -34,11 +34,13 @@ int probes_attach(struct kernel *kernel, const struct mapped_file *file, uint32_
 	}
 	/* A set is removed at once, and does not hold up the next attach while that lasts. */
 	if (tid == pid)
-		err = probes_keep(probes, kernel_attach_uprobe_set(kernel, pid, file->fd, offsets, cookies, count));
+		err = probes_keep(probes, kernel_attach_uprobe_set(kernel, pid, file->fd, offsets,
+								   cookies, count));
 	if (err == -EOPNOTSUPP) {
 		err = 0;
 		for (size_t i = 0; i < count && !err; i++)
-			err = probes_keep(probes, kernel_attach_uprobe(kernel, tid, file->fd, offsets[i], cookies[i]));
+			err = probes_keep(probes, kernel_attach_uprobe(kernel, tid, file->fd,
+								       offsets[i], cookies[i]));
 	}
 	if (err) {
 		probes_release(probes);
@@ -52,7 +54,8 @@ int probes_attach(struct kernel *kernel, const struct mapped_file *file, uint32_
 
 uint64_t probes_release_due_ns(const struct probes *probes, uint64_t unused_since_ns)
 {
-	uint64_t quiet_ns = last_attach_ns + QUIET_NS, latest_ns = unused_since_ns + POSTPONE_MAX_NS;
+	uint64_t quiet_ns = last_attach_ns + QUIET_NS,
+		 latest_ns = unused_since_ns + POSTPONE_MAX_NS;
 
 	if (probes->links.count <= 1)
 		return 0;

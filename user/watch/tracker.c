@@ -204,7 +204,8 @@ static void tracker_warn_if_late(const struct subject *subject)
 	    WEXITSTATUS(status) &&
 	    (!attachment->probes.tid ||
 	     subject->exit.head.time_ns < attachment->probes.attached_ns + LAST_MOMENTS_NS))
-		log_line("process %u ended with status %d before its runtime could be probed; if that "
+		log_line("process %u ended with status %d before its runtime could be probed; if "
+			 "that "
 			 "was an unhandled exception, there is no report of it",
 			 subject->process.pid, WEXITSTATUS(status));
 }
@@ -217,8 +218,8 @@ static void tracker_finish(struct tracker *tracker)
 
 	tracker_warn_if_late(subject);
 	tracker_end_program(tracker);
-	while (!tracker->stopping &&
-	       (due_ns = probes_release_due_ns(probes, subject->exit.head.time_ns)) > clock_now_ns())
+	while (!tracker->stopping && (due_ns = probes_release_due_ns(
+					      probes, subject->exit.head.time_ns)) > clock_now_ns())
 		tracker_receive(tracker, due_ns);
 	capture_deinit(&subject->capture);
 	attachment_reset(&subject->attachment);

@@ -200,7 +200,12 @@ static class Faults {
 		return missing.Length; // @null
 	}
 
-	[OwnFrame (NoInlining)] public static int Divide () => 7 / zero; // @divide
+	[OwnFrame (NoInlining)]
+	public static int Divide ()
+	{
+		return 7 / zero; // @divide
+	}
+
 	[OwnFrame (NoInlining)] public static int Recurse () => Recurse () + 1;
 
 	[OwnFrame (NoInlining)]

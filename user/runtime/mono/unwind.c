@@ -161,7 +161,8 @@ void mono_unwind_repair(const struct rec_thread *thread, uint64_t callee_sp, str
 	uint64_t moved = thread->fault_sp - sp;
 	bool at_fault = ip == thread->fault_ip;
 
-	if (at_fault && (moved == WORD_SIZE || moved == RED_ZONE || moved == RED_ZONE - WORD_SIZE)) {
+	if (at_fault &&
+	    (moved == WORD_SIZE || moved == RED_ZONE || moved == RED_ZONE - WORD_SIZE)) {
 		regs_set(&step->regs, DWARF_SP, thread->fault_sp);
 		step->interrupted = true;
 	} else {

@@ -1,0 +1,79 @@
+"""Boots one of Debian's kernels under QEMU, with no network and no disk, to run a shell script."""
+
+import io
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+from support.process import tool
+
+TIMEOUT_S = 600
+
+# The script leaves its results in /out, which goes to the host through the second serial port.
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t proc none /proc
+mount -t sysfs none /sys
+mount -t devtmpfs none /dev
+mkdir -p /out /tmp /dev/shm
+cd /tmp
+sh /script
+stty -F /dev/ttyS1 raw
+tar -cz -C /out . >/dev/ttyS1
+poweroff -f
+"""
+
+
+def kernel_image(metapackage: str, cache: Path) -> Path:
+    """Unpacks the kernel that the metapackage stands for, without installing it."""
+    package = re.search(r"Depends: (linux-image-\S+)", tool("apt-cache", "depends", metapackage))[1]
+    image = cache / package
+    if not image.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as folder:
+            tool("apt-get", "download", package, cwd=folder)
+            tool("dpkg-deb", "--extract", *Path(folder).glob("*.deb"), folder)
+            shutil.move(*Path(folder).glob("boot/vmlinuz-*"), image)
+    return image
+
+
+def _libraries(program: Path) -> list[Path]:
+    listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    return [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
+
+
+def _pack(files: list[Path], script: str, folder: Path) -> Path:
+    root = folder / "root"
+    for name in "bin", "dev", "proc", "sys":
+        (root / name).mkdir(parents=True)
+    for path in {*files, *(library for file in files for library in _libraries(file))}:
+        copy = root / path.relative_to("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
+    shutil.copy(shutil.which("busybox"), root / "bin")
+    (root / "script").write_text(script)
+    (root / "init").write_text(INIT)
+    (root / "init").chmod(0o755)
+    tool("sh", "-c", "find . | cpio --quiet -o -H newc >../initrd", cwd=root)
+    return folder / "initrd"
+
+
+def run(kernel: Path, files: list[Path], script: str) -> dict[str, bytes]:
+    """Returns the files that the script left in /out. `files` keep their paths in the guest."""
+    with tempfile.TemporaryDirectory(prefix="jitscope-guest-") as name:
+        folder = Path(name)
+        console, results = folder / "console", folder / "results"
+        subprocess.run(["qemu-system-x86_64", "-nic", "none", "-display", "none", "-no-reboot",
+                        "-smp", "2", "-m", "1G", "-kernel", kernel,
+                        "-initrd", _pack(files, script, folder),
+                        "-append", "console=ttyS0 quiet panic=-1",
+                        "-serial", f"file:{console}", "-serial", f"file:{results}"],
+                       stdin=subprocess.DEVNULL, check=True, timeout=TIMEOUT_S)
+        if not results.stat().st_size:
+            raise RuntimeError(f"the guest gave no results:\n{console.read_text(errors='replace')}")
+        with tarfile.open(fileobj=io.BytesIO(results.read_bytes())) as archive:
+            return {str(Path(member.name)): archive.extractfile(member).read()
+                    for member in archive if member.isfile()}
