@@ -13,11 +13,11 @@
 #define cleanup(function) __attribute__((cleanup(function)))
 
 /* Defines `function`p, the form of a destructor that cleanup() takes. */
-#define DEFINE_CLEANUP(type, function)                \
-	static inline void function##p(type *pointer) \
-	{                                             \
-		if (*pointer)                         \
-			function(*pointer);           \
+#define DEFINE_CLEANUP(type, function)                            \
+	static inline void function##p(__typeof__(type) *pointer) \
+	{                                                         \
+		if (*pointer)                                     \
+			function(*pointer);                       \
 	}
 
 /* Moves a value out of a guarded variable. */

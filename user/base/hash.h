@@ -2,6 +2,9 @@
 #pragma once
 
 #include <stdbool.h>
+#include <xxhash.h>
+
+#define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)XXH3_64bits(key, size))
 #include <uthash.h>
 
 /* Empties `table`, and then declares `item` as each of its entries, which the body may free. */
@@ -15,4 +18,4 @@
 	     ((item) = next_) && (next_ = (item)->hh.next, true);)
 
 #define hash_foreach(item, table) \
-	for (__typeof__((table) + 0) item = (table); (item); (item) = (item)->hh.next)
+	for (__typeof__((table) + 0)(item) = (table); (item); (item) = (item)->hh.next)

@@ -13,7 +13,7 @@
 /* Appends a value. The value may be a compound literal, hence the variadic form. */
 #define vec_push(vec, ...)                                                                   \
 	do {                                                                                 \
-		if ((vec)->count == (vec)->capacity) {                                       \
+		if (!(vec)->items || (vec)->count == (vec)->capacity) {                      \
 			(vec)->capacity = (vec)->capacity ? 2 * (vec)->capacity : 8;         \
 			(vec)->items =                                                       \
 				must_alloc(reallocarray((vec)->items, (vec)->capacity,       \
@@ -24,8 +24,8 @@
 	} while (0)
 
 /* Declares `item`, a pointer to each element in turn. */
-#define vec_foreach(item, vec)                                 \
-	for (__typeof__((vec)->items + 0) item = (vec)->items; \
+#define vec_foreach(item, vec)                                  \
+	for (__typeof__((vec)->items + 0)(item) = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_deinit(vec)                             \

@@ -97,7 +97,8 @@ uint64_t binary_export(struct binary *binary, const char *name)
 		Elf64_Sym symbol;
 
 		memcpy(&symbol, bytes, sizeof(symbol));
-		if (symbol.st_shndx != SHN_UNDEF && symbol.st_name + size <= names.size &&
+		if (names.data && symbol.st_shndx != SHN_UNDEF &&
+		    symbol.st_name + size <= names.size &&
 		    memcmp(names.data + symbol.st_name, name, size) == 0)
 			return symbol.st_value;
 	}

@@ -63,7 +63,7 @@ int image_open(int fd, const struct image_origin *origin, struct image **ret)
 	image->module = dwfl_report_elf(image->session, "module", "module", own_fd, 0, true);
 	if (!image->module)
 		return -ENOEXEC;
-	own_fd = -1;
+	(void)take_fd(own_fd); /* The session closes it. */
 	dwfl_report_end(image->session, NULL, NULL);
 	dwfl_module_info(image->module, &user, NULL, NULL, NULL, NULL, NULL, NULL);
 	*user = image;

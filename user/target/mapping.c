@@ -16,7 +16,7 @@ static char *path_join(const void *parts, size_t size)
 
 		at -= length + 1;
 		path[at] = '/';
-		memcpy(path + at + 1, part, length);
+		mempcpy(path + at + 1, part, length);
 	}
 	return at == 0 && size ? take_ptr(path) : NULL;
 }

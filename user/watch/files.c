@@ -133,19 +133,25 @@ const struct mapped_file *files_adopt(struct files *files, int fd)
 	return files_get(files, &id, take_fd(owned));
 }
 
-void files_release(struct files *files, const struct mapped_file *file)
+/* Returns the descriptor of a file that has lost its last user, or -1. */
+static int files_drop(struct files *files, struct entry *entry)
 {
-	struct entry *entry = (struct entry *)file;
-	cleanup(closep) int fd = -1;
-
-	if (!entry)
-		return;
 	lock_scope(&files->lock);
 	if (--entry->users)
-		return;
-	fd = take_fd(entry->file.fd);
+		return -1;
+
+	int fd = take_fd(entry->file.fd);
 	if (!entry->in_kernel) {
 		HASH_DEL(files->table, entry);
 		entry_free(entry);
 	}
+	return fd;
+}
+
+/* A close can block, so it comes after the lock. */
+void files_release(struct files *files, const struct mapped_file *file)
+{
+	int fd = file ? files_drop(files, (struct entry *)file) : -1;
+
+	closep(&fd);
 }

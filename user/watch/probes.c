@@ -48,7 +48,8 @@ int probes_attach(struct kernel *kernel, const struct mapped_file *file, uint32_
 	}
 	probes->file = file->id;
 	probes->tid = tid;
-	probes->attached_ns = last_attach_ns = clock_now_ns();
+	probes->attached_ns = clock_now_ns();
+	last_attach_ns = probes->attached_ns;
 	return 0;
 }
 

@@ -160,7 +160,7 @@ void watcher_free(struct watcher *watcher)
 		watcher_finish(watcher);
 	/* A tracker that is stuck in a target's file system still uses all of it. */
 	if (watcher->table)
-		return; /* NOLINT(clang-analyzer-unix.Malloc) */
+		return;
 	sd_event_unref(watcher->event);
 	closep(&watcher->shared.changed_fd);
 	files_free(watcher->shared.files);
