@@ -7,10 +7,8 @@
 #define FAULT_FRESH_NS 5000000000ULL
 
 static __always_inline const struct signal_event *probe_fault(struct job *job,
-							      struct task_struct *task)
+							      struct thread *thread)
 {
-	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
-
 	if (!thread || !thread->fault.time_ns ||
 	    job->head.time_ns - thread->fault.time_ns > FAULT_FRESH_NS)
 		return NULL;
@@ -59,8 +57,9 @@ static __always_inline int probe_hit(void *context)
 		return 0;
 	}
 
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
 	const struct signal_event *fault =
-		site->verdict == SITE_FATAL_OF_FAULT ? probe_fault(job, task) : NULL;
+		site->verdict == SITE_FATAL_OF_FAULT ? probe_fault(job, thread) : NULL;
 	bool decided = death_claim(job, process, DEATH_PROBE, job->head.tid);
 
 	if (thread_is_wanted(process, task)) {
@@ -68,8 +67,10 @@ static __always_inline int probe_hit(void *context)
 		thread_mark_captured(process, task);
 	}
 	if (decided) {
-		if (fault)
+		if (fault && thread) {
 			job->death.signal = *fault;
+			job->death.handled = thread->trap;
+		}
 		job->head.lane = LANE_LIVE;
 		probe_send(job, process, site, false);
 		death_send(job, process);

@@ -66,6 +66,8 @@ static __always_inline void fault_keep(struct job *job, struct process *process,
 		return;
 	signal_describe(job, process, (int)args[0], (void *)args[1], &thread->fault);
 	thread->fault.unblocked = !!(action->sa.sa_flags & SA_NODEFER);
+	if (thread->fault.code > 0)
+		thread->trap = thread->fault;
 	if (process->verdict_ns)
 		return;
 

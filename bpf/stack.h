@@ -182,8 +182,8 @@ static __always_inline void thread_describe_fault(struct job *job, struct task_s
 
 	if (!thread)
 		return;
-	job->thread.fault_ip = thread->fault.regs[DWARF_IP];
-	job->thread.fault_sp = thread->fault.regs[DWARF_SP];
+	job->thread.fault_ip = thread->trap.regs[DWARF_IP];
+	job->thread.fault_sp = thread->trap.regs[DWARF_SP];
 }
 
 /* Sends the stack that the registers in job->thread point into. */

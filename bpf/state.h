@@ -29,8 +29,9 @@ struct process {
 };
 
 struct thread {
-	__u64 captured_ns; /* the verdict that it has been copied for */
-	struct signal_event fault;
+	__u64 captured_ns;	   /* the verdict that it has been copied for */
+	struct signal_event fault; /* its last handled one, which may be abort()'s SIGABRT */
+	struct signal_event trap;  /* the last that an instruction raised */
 };
 
 struct mapped_file {

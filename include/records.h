@@ -200,7 +200,7 @@ struct rec_death {
 	__u64 shared_pages;
 	__u64 swap_pages;
 	struct signal_event signal;
-	struct signal_event handled; /* with DEATH_SIGNAL, the thread's last handled fault */
+	struct signal_event handled; /* an earlier fault, whose handler may have led to it */
 	char comm[COMM_SIZE];
 };
 

@@ -48,7 +48,7 @@ static void test_changes_match_a_flat_model(void **state)
 	(void)state;
 	for (int round = 0; round < 3000; round++) {
 		uint64_t at = fuzz_below(&fuzz, SPAN - 16), action = fuzz_below(&fuzz, 20);
-		struct code_range range = { at, at + 1 + fuzz_below(&fuzz, 16), round % 4 };
+		struct code_range range = { at, at + 1 + fuzz_below(&fuzz, 16), round % 4, 0 };
 
 		if (action == 0) {
 			code_map_remove_group(&map, range.group);
@@ -74,7 +74,7 @@ static void test_the_last_address_is_in_no_range(void **state)
 	cleanup(code_map_deinit) struct code_map map = { .free_entry = free };
 
 	(void)state;
-	add(&map, (struct code_range){ 0, UINT64_MAX, 0 });
+	add(&map, (struct code_range){ 0, UINT64_MAX, 0, 0 });
 	assert_non_null(code_map_find(&map, UINT64_MAX - 1));
 	assert_null(code_map_find(&map, UINT64_MAX));
 }
@@ -85,12 +85,25 @@ static void test_a_full_map_refuses_more_but_still_replaces(void **state)
 							 .free_entry = free };
 
 	(void)state;
-	add(&map, (struct code_range){ 10, 20, 0 });
-	add(&map, (struct code_range){ 30, 40, 0 });
+	add(&map, (struct code_range){ 10, 20, 0, 0 });
+	add(&map, (struct code_range){ 30, 40, 0, 0 });
 	assert_null(code_map_find(&map, 30));
-	add(&map, (struct code_range){ 15, 25, 0 });
+	add(&map, (struct code_range){ 15, 25, 0, 0 });
 	assert_non_null(code_map_find(&map, 24));
 	assert_int_equal(map.refused, 1);
+}
+
+static void test_bytes_are_capped_and_given_back(void **state)
+{
+	cleanup(code_map_deinit) struct code_map map = { .free_entry = free };
+
+	(void)state;
+	add(&map, (struct code_range){ 10, 20, 0, CODE_MAP_BYTES_MAX });
+	add(&map, (struct code_range){ 30, 40, 0, 1 });
+	assert_null(code_map_find(&map, 30));
+	code_map_remove(&map, 10);
+	add(&map, (struct code_range){ 30, 40, 0, 1 });
+	assert_non_null(code_map_find(&map, 30));
 }
 
 int main(void)
@@ -99,6 +112,7 @@ int main(void)
 		cmocka_unit_test(test_changes_match_a_flat_model),
 		cmocka_unit_test(test_the_last_address_is_in_no_range),
 		cmocka_unit_test(test_a_full_map_refuses_more_but_still_replaces),
+		cmocka_unit_test(test_bytes_are_capped_and_given_back),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,9 +47,15 @@ char *memory_string(struct memory *memory, uint64_t address, size_t max)
 static size_t layers_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
 	struct memory_layers *layers = (struct memory_layers *)memory;
+	size_t got = layers->upper->read(layers->upper, address, buffer, size);
 
-	return layers->upper->read(layers->upper, address, buffer, size)
-		       ?: layers->lower->read(layers->lower, address, buffer, size);
+	if (got)
+		return got;
+	got = layers->lower->read(layers->lower, address, buffer, size);
+	for (size_t i = 1; i < got; i++)
+		if (layers->upper->read(layers->upper, address + i, (char *)buffer + i, 1))
+			return i;
+	return got;
 }
 
 struct memory_layers memory_layers_make(struct memory *upper, struct memory *lower)

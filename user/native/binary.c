@@ -19,7 +19,7 @@ struct section {
 struct binary {
 	Elf *elf;
 	Dwarf_CFI *cfi;
-	struct section text, rodata, frame_index, symbols, symbol_names;
+	struct section text, rodata, frames, frame_index, symbols, symbol_names;
 };
 
 static void binary_note_section(struct binary *binary, const char *name, struct section *section)
@@ -30,6 +30,8 @@ static void binary_note_section(struct binary *binary, const char *name, struct 
 		binary->text = *section;
 	else if (strcmp(name, ".rodata") == 0)
 		binary->rodata = *section;
+	else if (strcmp(name, ".eh_frame") == 0)
+		binary->frames = *section;
 	else if (strcmp(name, ".eh_frame_hdr") == 0)
 		binary->frame_index = *section;
 	else if (strcmp(name, ".dynsym") == 0)
@@ -194,7 +196,8 @@ uint64_t binary_function_entry(struct binary *binary, uint64_t address)
 	Dwarf_Op *cfa;
 	size_t count;
 
-	if (!binary->cfi)
+	/* Without that section, libdw 0.188 reads the whole file, and libelf leaks the rest. */
+	if (!binary->cfi && binary->frames.handle)
 		binary->cfi = dwarf_getcfi_elf(binary->elf);
 	if (!binary_function_bounds(binary, address, &start, &end) ||
 	    dwarf_cfi_addrframe(binary->cfi, start, &frame) || dwarf_frame_cfa(frame, &cfa, &count))

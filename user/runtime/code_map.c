@@ -28,27 +28,29 @@ static struct code_range *code_map_overlap(const struct code_map *map,
 static void code_map_delete(struct code_map *map, struct code_range *entry)
 {
 	tdelete(entry, &map->tree, range_compare);
-	map->free_entry(entry);
+	map->bytes -= entry->bytes;
 	map->count--;
+	map->free_entry(entry);
 }
 
 void code_map_deinit(struct code_map *map)
 {
 	tdestroy(map->tree, map->free_entry);
 	map->tree = NULL;
-	map->count = 0;
+	map->count = map->bytes = 0;
 }
 
 void code_map_add(struct code_map *map, struct code_range *entry)
 {
 	for (struct code_range *old; (old = code_map_overlap(map, entry));)
 		code_map_delete(map, old);
-	if (map->count >= CODE_MAP_MAX) {
+	if (map->count >= CODE_MAP_MAX || entry->bytes > CODE_MAP_BYTES_MAX - map->bytes) {
 		map->refused++;
 		map->free_entry(entry);
 		return;
 	}
 	must_alloc(tsearch(entry, &map->tree, range_compare));
+	map->bytes += entry->bytes;
 	map->count++;
 }
 

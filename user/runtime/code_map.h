@@ -6,17 +6,20 @@
 #include <stdint.h>
 
 #define CODE_MAP_MAX (1U << 20)
+#define CODE_MAP_BYTES_MAX (512U << 20)
 
 /* The first member of an adapter's own entry. */
 struct code_range {
 	uint64_t start;
 	uint64_t end;
 	uint64_t group; /* what is unloaded together, such as an AppDomain */
+	size_t bytes;	/* what the entry owns, if a target decides that */
 };
 
 struct code_map {
 	void *tree;
 	size_t count;
+	size_t bytes;
 	size_t refused; /* entries that found the map full */
 	void (*free_entry)(void *entry);
 };

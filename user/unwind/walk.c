@@ -112,6 +112,16 @@ static bool address_is_in_gap(const struct rec_thread *thread, uint64_t address)
 	return address + WORD_SIZE > thread->gap_start && address < thread->gap_end;
 }
 
+/* False only if the code is at hand, and shows that no call can return to `address`. */
+static bool address_may_follow_call(struct walker *walker, uint64_t address)
+{
+	struct instruction call;
+	uint8_t first;
+
+	return !memory_read(&walker->input->target->memory, address - INSTRUCTION_MAX, &first, 1) ||
+	       address_follows_call(walker, address, &call);
+}
+
 static void walk_explain_failure(struct walker *walker, uint64_t ip)
 {
 	const struct rec_thread *thread = walker->input->thread;
@@ -170,6 +180,12 @@ static bool walk_follow(struct walker *walker)
 		step->signal_frame = false;
 		enum step_result result = step_frame(walker);
 		frame.signal_frame = step->signal_frame;
+		if (result == STEP_DONE && !frame.interrupted && !frame.signal_frame &&
+		    !address_may_follow_call(walker, frame.ip)) {
+			walk_stop(walk, "corrupt-stack",
+				  "the return address 0x%" PRIx64 " follows no call", frame.ip);
+			return false;
+		}
 		vec_push(&walk->frames, frame);
 		if (result == STEP_ROOT)
 			return true;
@@ -273,7 +289,9 @@ static bool walk_resume_in_runtime(struct walker *walker)
 	struct walk *walk = walker->walk;
 	uint64_t above = walk->frames.items[walk->frames.count - 1].sp;
 
+	/* After a gap, the runtime would only offer the same frame again. */
 	if (!runtime || walk->frames.count >= FRAMES_MAX ||
+	    walk->frames.items[walk->frames.count - 1].gap ||
 	    !runtime->ops->resume(runtime, thread, above, &walker->step))
 		return false;
 	vec_push(&walk->frames,

@@ -93,7 +93,7 @@ const struct mono_code *aot_modules_find(struct aot_modules *modules, uint64_t a
 		return NULL;
 	code->start += opened.module->bias;
 
-	struct found_code entry = { { code->start, code->start + (code->size ?: 1), 0 }, code };
+	struct found_code entry = { { code->start, code->start + (code->size ?: 1), 0, 0 }, code };
 	code_map_add(&modules->found, xmemdup(&entry, sizeof(entry)));
 	found = (struct found_code *)code_map_find(&modules->found, address);
 	return found ? found->code : NULL;

@@ -7,6 +7,7 @@
 #define CODE_BYTES_MAX (64U << 20)
 #define JUMP_TRAMPOLINE_BYTES_MAX 64
 #define SCAN_TRIES 8
+#define SCAN_CHUNKS_MAX (SCAN_TRIES * JIT_CHUNKS_MAX) /* over all domains and tries */
 #define MVID_LENGTH 36
 
 #define SEQ_POINTS_HAVE_DEBUG_DATA 1
@@ -28,6 +29,14 @@ static void entry_free(void *pointer)
 	mono_code_free(entry->code);
 	pieces_free(entry->copied);
 	free(entry);
+}
+
+static size_t entry_bytes(const struct jit_entry *entry)
+{
+	const struct mono_code *code = entry->code;
+
+	return strlen(code->name ?: "") + strlen(code->assembly ?: "") + code->unwind_size +
+	       code->seq_points_size + (entry->copied ? entry->copied->capacity : 0);
 }
 
 static const struct mono_build *table_build(const struct jit_table *table)
@@ -129,7 +138,7 @@ static bool table_add(struct jit_table *table, struct memory *memory, uint64_t d
 		return true;
 
 	struct mono_code *code = xzalloc(sizeof(*code));
-	struct jit_entry entry = { { start, start + size, domain }, code, method, NULL };
+	struct jit_entry entry = { { start, start + size, domain, 0 }, code, method, NULL };
 	code->start = start;
 	code->size = size;
 	if (flags >> JIT_IS_TRAMPOLINE & 1) {
@@ -147,6 +156,8 @@ static bool table_add(struct jit_table *table, struct memory *memory, uint64_t d
 		if (!read_identity(memory, method, code) && copied)
 			entry.copied = take_ptr(*copied);
 	}
+
+	entry.range.bytes = entry_bytes(&entry);
 
 	/* A scan at a death may have been cut short, and must not undo what is known. */
 	struct jit_entry *known = (struct jit_entry *)code_map_find(&table->map, start);
@@ -173,27 +184,31 @@ static bool list_chunk(struct memory *memory, uint64_t chunk, address_list *info
 }
 
 /* Lists a domain's records. False if that failed, or if Mono changed its table meanwhile. */
-static bool list_domain(struct memory *memory, uint64_t domain, address_list *infos)
+static bool list_domain(struct memory *memory, uint64_t domain, size_t *chunks_left,
+			address_list *infos)
 {
 	struct peek peek = { memory, false };
 	uint64_t list = peek_u64(&peek, domain + DOMAIN_JIT_TABLE);
 	uint32_t count = list ? peek_u32(&peek, list + JIT_TABLE_CHUNK_COUNT) : 0;
-	bool whole = count <= JIT_CHUNKS_MAX;
+	bool whole = count <= JIT_CHUNKS_MAX && count <= *chunks_left;
 
 	infos->count = 0;
-	for (uint64_t i = 0; i < count && i < JIT_CHUNKS_MAX && !peek.failed; i++)
+	for (uint64_t i = 0; i < count && i < JIT_CHUNKS_MAX && *chunks_left && !peek.failed; i++) {
+		--*chunks_left;
 		whole &=
 			list_chunk(memory, peek_u64(&peek, list + JIT_TABLE_CHUNKS + 8 * i), infos);
+	}
 	return whole && peek_u64(&peek, domain + DOMAIN_JIT_TABLE) == list && !peek.failed;
 }
 
-static bool scan_domain(struct jit_table *table, struct memory *memory, uint64_t domain)
+static bool scan_domain(struct jit_table *table, struct memory *memory, uint64_t domain,
+			size_t *chunks_left)
 {
 	address_list infos = { 0 };
 	bool whole = false;
 
-	for (int try = 0; try < SCAN_TRIES && !whole; try++)
-		whole = list_domain(memory, domain, &infos);
+	for (int try = 0; try < SCAN_TRIES && *chunks_left && !whole; try++)
+		whole = list_domain(memory, domain, chunks_left, &infos);
 	vec_foreach(info, &infos)
 		whole &= table_add(table, memory, domain, *info, NULL);
 	vec_deinit(&infos);
@@ -206,6 +221,7 @@ bool jit_table_scan(struct jit_table *table, struct memory *memory)
 	uint64_t base = table->runtime->base;
 	uint64_t count = peek_uint(&peek, base + table_build(table)->domain_count, 2);
 	uint64_t list = peek_u64(&peek, base + table_build(table)->domain_list);
+	size_t chunks_left = SCAN_CHUNKS_MAX;
 	bool whole = count <= DOMAINS_MAX;
 
 	for (uint64_t i = 0; list && i < count && i < DOMAINS_MAX; i++) {
@@ -214,7 +230,7 @@ bool jit_table_scan(struct jit_table *table, struct memory *memory)
 		if (domain && i == 0)
 			table->root_domain = domain;
 		if (domain)
-			whole &= scan_domain(table, memory, domain);
+			whole &= scan_domain(table, memory, domain, &chunks_left);
 	}
 	return whole && !peek.failed;
 }

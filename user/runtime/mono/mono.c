@@ -260,8 +260,8 @@ static void mono_describe_process(struct runtime *runtime, json_t *report)
 			    "Mono's list of threads could not be read whole, so some threads have "
 			    "only the kernel's short name");
 	if (mono->jit.map.refused)
-		report_warn(report, "code-map-full", "only %u compiled methods are kept",
-			    CODE_MAP_MAX);
+		report_warn(report, "code-map-full", "%zu compiled methods were too many to keep",
+			    mono->jit.map.refused);
 	aot_modules_warn(mono->aot, report);
 	assemblies_warn(mono->assemblies, report);
 }
