@@ -43,6 +43,7 @@ def measure(mono: Mono, folder: Path, runs: int) -> bool:
     cases = (
         ("Mono fault, 3 workers", mono.command("workers=3", "gate", "import"), plain, False),
         ("Mono fault, 200 workers", mono.command("workers=200", "gate", "import"), plain, False),
+        ("Mono fault, 4,000 workers", mono.command("workers=4000", "gate", "import"), plain, False),
         ("Mono fault, hung handler", mono.command("workers=3", "gate", "import"), hanging, True),
         ("native fault", [native(), "gate", "fault_write"], plain, False),
         ("native fault, hung handler", [native(), "on_sigsegv=park", "gate", "fault_write"], plain,

@@ -3,7 +3,8 @@
 
 unwind    mcs is killed at random moments: how many of its threads come out whole?
 latency   the time from a fault to the stored report
-overhead  the run time of mcs, watched and unwatched
+overhead  the run time of mcs, watched and unwatched; and the watcher's memory
+script    a script runs Monos that throw at once: are the probes in soon enough?
 """
 
 import argparse
@@ -17,17 +18,18 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import latency  # noqa: E402
 import overhead  # noqa: E402
+import script  # noqa: E402
 import unwind  # noqa: E402
 from support.targets import MONOS  # noqa: E402
 
-BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead}
+BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead, "script": script}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=BENCHMARKS, help="run one benchmark")
-    parser.add_argument("--runs", type=int, help="runs for each figure (50, 10 and 10 by default)")
+    parser.add_argument("--runs", type=int, help="runs for each figure")
     arguments = parser.parse_args()
 
     print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, load {os.getloadavg()[0]:.1f}")
