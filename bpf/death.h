@@ -57,6 +57,22 @@ static __always_inline bool death_claim_for_suspect(struct job *job, struct proc
 	return true;
 }
 
+static __always_inline void death_withdraw(struct job *job, struct process *process)
+{
+	if (__sync_val_compare_and_swap(&process->provisional, 1, 0) != 1)
+		return;
+	process->suspect.task = NULL;
+	job_send(job, &job->out, REC_WITHDRAWN, sizeof(job->out), true);
+	process->verdict_ns = 0;
+}
+
+/* Call it first in a job. A handler that was only slow must not hide what happens later. */
+static __always_inline void death_review(struct job *job, struct process *process)
+{
+	if (process->provisional && !suspect_is_in_handler(&process->suspect))
+		death_withdraw(job, process);
+}
+
 /* Runs the recipes of the files that mappings_send() found to have some. */
 __noinline int death_run_books(__u32 number, __u32 code_is_known)
 {
@@ -131,4 +147,17 @@ static __always_inline void thread_capture_own(struct job *job, __u32 lane, __u3
 		job->thread.syscall = -1;
 	}
 	thread_send_own(job->number);
+}
+
+/* Copies the thread now: if its handler ends the process, there is no later chance. */
+static __always_inline void suspect_send(struct job *job, const struct signal_event *fault)
+{
+	death_describe(job->number, DEATH_HANDLER_EXIT, job->head.tid);
+	job->death.signal = *fault;
+	thread_capture_own(job, LANE_SUSPECT, TIER_ROUTINE, NULL);
+	mappings_send(job->number);
+	/* A runtime that is told to exit takes its tables down first. */
+	if (!fault->number)
+		death_run_books(job->number, true);
+	job_send(job, &job->death.head, REC_SUSPECT, sizeof(job->death), true);
 }

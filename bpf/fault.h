@@ -61,6 +61,8 @@ static __always_inline bool fault_is_being_handled(const struct signal_event *fa
 
 	if (!fault->time_ns)
 		return false;
+	if (!fault->number)
+		return sp < fault->regs[DWARF_SP];
 	if (task_on_alternate_stack(task, sp))
 		return blocked || fault->unblocked;
 	return blocked && sp + RED_ZONE + SIGNAL_FRAME_MIN < fault->regs[DWARF_SP];
@@ -90,6 +92,14 @@ static __always_inline bool suspect_called_exit(struct suspect *suspect)
 		return false;
 	bpf_probe_read_kernel(&syscall, sizeof(syscall), &suspect->regs->orig_ax);
 	return syscall == SYSCALL_EXIT_GROUP;
+}
+
+static __always_inline void suspect_set(struct suspect *suspect, struct task_struct *task,
+					__u32 tid)
+{
+	suspect->task = task;
+	suspect->regs = (void *)bpf_task_pt_regs(task);
+	suspect->tid = tid;
 }
 
 static __always_inline bool suspect_take_credit(struct process *process, __u64 now_ns)

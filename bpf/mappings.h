@@ -58,6 +58,7 @@ __noinline int mapping_send(__u32 number, __u64 file_address, __u32 wake)
 	job->used = sizeof(job->mapping);
 	if (file) {
 		file_read_id(file, &job->mapping.file);
+		job->mapping.device = BPF_CORE_READ(file, f_inode, i_sb, s_dev);
 		job->mapping.flags |= MAPPING_FILE;
 	}
 	if (file && file != job->path.last_file) {

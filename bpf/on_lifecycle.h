@@ -24,6 +24,15 @@ static __always_inline struct process *process_add(struct task_struct *task, __u
 	return process;
 }
 
+static __always_inline void process_send_mappings(struct job *job)
+{
+	job->tier = TIER_THREADS;
+	mappings_send(job->number);
+	/* A mapping of nothing ends the list, and wakes the reader. */
+	job->mapping = (struct rec_mapping){};
+	mapping_send(job->number, 0, true);
+}
+
 /* Announces a process, and what it has mapped unless that is just what its parent has. */
 static __always_inline void process_send(struct process *process, struct task_struct *task,
 					 __u32 event, __u64 parent_key)
@@ -40,13 +49,8 @@ static __always_inline void process_send(struct process *process, struct task_st
 	job->process.ns_pid = task_ns_tid(leader);
 	job->process.exec_count = process->exec_count;
 	job_send(job, &job->process.head, REC_PROCESS, sizeof(job->process), true);
-	if (event != PROCESS_FORKED) {
-		job->tier = TIER_THREADS;
-		mappings_send(job->number);
-		/* A mapping of nothing ends the list, and wakes the reader. */
-		job->mapping = (struct rec_mapping){};
-		mapping_send(job->number, 0, true);
-	}
+	if (event != PROCESS_FORKED)
+		process_send_mappings(job);
 	job_end(job, process);
 }
 
@@ -71,6 +75,23 @@ int on_fork(const __u64 *args)
 	return 0;
 }
 
+/* A handler that restarts the program. All that is left of it is the signal that it blocked. */
+static __always_inline void exec_judge(struct process *process, struct task_struct *task)
+{
+	struct suspect *suspect = &process->suspect;
+
+	if (suspect->task != task ||
+	    !signal_is_in((int)suspect->fault.number, BPF_CORE_READ(task, blocked.sig[0])))
+		return;
+
+	struct job *job = job_begin(process, task);
+	if (!job)
+		return;
+	if (death_claim_for_suspect(job, process, DEATH_HANDLER_EXIT))
+		death_send_record(job, process);
+	job_end(job, process);
+}
+
 SEC("tp_btf/sched_process_exec")
 int on_exec(const __u64 *args)
 {
@@ -79,8 +100,9 @@ int on_exec(const __u64 *args)
 
 	if (!process)
 		return 0;
+	exec_judge(process, task);
 	bpf_task_storage_delete(&threads, task);
-	process->verdict_ns = 0;
+	process->verdict_ns = process->provisional = 0;
 	process->suspect.task = NULL;
 	process->exec_count++;
 	process_send(process, task, PROCESS_EXECUTED, 0);
@@ -130,9 +152,14 @@ int on_mmap(void *context __attribute__((unused)))
 	return 0;
 }
 
+static __always_inline bool task_is_in_group_exit(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
+}
+
 static __always_inline __u32 task_wait_status(struct task_struct *task)
 {
-	if (BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT)
+	if (task_is_in_group_exit(task))
 		return BPF_CORE_READ(task, signal, group_exit_code);
 	return BPF_CORE_READ(task, group_leader, exit_code);
 }
@@ -151,6 +178,9 @@ int on_exit(const __u64 *args)
 	bool last = !BPF_CORE_READ(task, signal, live.counter);
 
 	if (job) {
+		death_review(job, process);
+		if (process->suspect.task == task && !task_is_in_group_exit(task))
+			death_withdraw(job, process);
 		/* The memory may be gone by now: the report rests on the copy of the suspect. */
 		if (suspect_called_exit(&process->suspect) &&
 		    death_claim_for_suspect(job, process, DEATH_HANDLER_EXIT))
@@ -159,7 +189,7 @@ int on_exit(const __u64 *args)
 
 		struct process_control *control = process_control(process);
 		bool unbound = control && control->bound_tid == job->head.tid &&
-			       !(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT);
+			       !task_is_in_group_exit(task);
 		if (unbound && !process->verdict_ns)
 			process->unbound_tid = job->head.tid;
 		if (unbound || thread_is_wanted(process, task))
@@ -171,8 +201,10 @@ int on_exit(const __u64 *args)
 			job_send(job, &job->exit.head, REC_EXIT, sizeof(job->exit), true);
 		job_end(job, process);
 	}
-	if (process->suspect.task == task)
+	if (process->suspect.task == task) {
+		process->provisional = false;
 		process->suspect.task = NULL;
+	}
 	if (last)
 		bpf_map_delete_elem(&processes, &tgid);
 	return 0;

@@ -35,45 +35,73 @@ static __always_inline void probe_send(struct job *job, struct process *process,
 	job_send(job, &job->probe.head, REC_PROBE, sizeof(job->probe), wake);
 }
 
+static __always_inline void probe_suspect(struct job *job, struct process *process,
+					  struct task_struct *task, struct probe_site *site)
+{
+	struct suspect *suspect = &process->suspect;
+
+	if (process->verdict_ns || suspect_is_in_handler(suspect))
+		return;
+	suspect->fault = (struct signal_event){ .time_ns = job->head.time_ns };
+	regs_convert(&job->regs, suspect->fault.regs);
+	bpf_probe_read_user(&suspect->fault.address, sizeof(__u64), (void *)job->regs.sp);
+	suspect_set(suspect, task, job->head.tid);
+	job->tier = TIER_THREADS;
+	probe_send(job, process, site, false);
+	suspect_send(job, &suspect->fault);
+}
+
+static __always_inline void probe_fatal(struct job *job, struct process *process,
+					struct task_struct *task, struct probe_site *site)
+{
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	const struct signal_event *fault =
+		site->verdict == SITE_FATAL_OF_FAULT ? probe_fault(job, thread) : NULL;
+	struct suspect *suspect = &process->suspect;
+
+	if (suspect->task == task)
+		process->provisional = false;
+	death_review(job, process);
+
+	bool of_suspect = fault && !suspect->fault.number && suspect_is_in_handler(suspect);
+	bool decided =
+		death_claim(job, process, DEATH_PROBE, of_suspect ? suspect->tid : job->head.tid);
+
+	if (thread_is_wanted(process, task)) {
+		thread_capture_own(job, LANE_SELF, decided ? TIER_CRASH : TIER_STACKS, fault);
+		thread_mark_captured(process, task);
+	}
+	if (!decided)
+		return;
+	if (of_suspect) {
+		job->death.signal = suspect->fault;
+	} else if (fault && thread) {
+		job->death.signal = *fault;
+		job->death.handled = thread->trap;
+	}
+	job->head.lane = LANE_LIVE;
+	probe_send(job, process, site, false);
+	death_send(job, process);
+}
+
 static __always_inline int probe_hit(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct process *process = process_of(task);
 	__u64 cookie = bpf_get_attach_cookie(context);
 	struct probe_site *site = bpf_map_lookup_elem(&sites, &cookie);
+	struct job *job = process && site ? job_begin(process, task) : NULL;
 
-	if (!process || !site)
-		return 0;
-
-	struct job *job = job_begin(process, task);
 	if (!job)
 		return 0;
 	job_read_regs(job, task);
-
 	if (site->verdict == SITE_ROUTINE) {
 		job->tier = TIER_ROUTINE;
 		probe_send(job, process, site, !process_code_is_known(process));
-		job_end(job, process);
-		return 0;
-	}
-
-	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
-	const struct signal_event *fault =
-		site->verdict == SITE_FATAL_OF_FAULT ? probe_fault(job, thread) : NULL;
-	bool decided = death_claim(job, process, DEATH_PROBE, job->head.tid);
-
-	if (thread_is_wanted(process, task)) {
-		thread_capture_own(job, LANE_SELF, decided ? TIER_CRASH : TIER_STACKS, fault);
-		thread_mark_captured(process, task);
-	}
-	if (decided) {
-		if (fault && thread) {
-			job->death.signal = *fault;
-			job->death.handled = thread->trap;
-		}
-		job->head.lane = LANE_LIVE;
-		probe_send(job, process, site, false);
-		death_send(job, process);
+	} else if (site->verdict == SITE_SUSPECT) {
+		probe_suspect(job, process, task, site);
+	} else {
+		probe_fatal(job, process, task, site);
 	}
 	job_end(job, process);
 	return 0;

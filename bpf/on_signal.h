@@ -15,24 +15,31 @@ SEC("tp_btf/signal_generate")
 int on_signal_generate(const __u64 *args)
 {
 	int number = (int)args[0];
-
-	if (!signal_is_in(number, CORE_SIGNALS | SIGNAL_BIT(SIGKILL)) ||
-	    (int)args[4] != SIGNAL_DELIVERED)
-		return 0;
-
 	struct task_struct *target = (void *)args[2];
 	struct process *process = process_of(target);
-	if (!process || process->sent_signal == SIGKILL)
+
+	if (!process)
 		return 0;
 
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+
+	if (process->flags & PROCESS_NAMED) {
+		struct sent_signal *sent = &sent_signals[(number - 1) & 63];
+
+		sent->pid = task_tid(leader);
+		sent->time_ns = bpf_ktime_get_boot_ns();
+	}
+	if (!signal_is_in(number, CORE_SIGNALS | SIGNAL_BIT(SIGKILL)) ||
+	    (int)args[4] != SIGNAL_DELIVERED || process->sent_signal == SIGKILL)
+		return 0;
+
 	struct signal_sender *sender = &process->sender;
 	struct siginfo_start info;
 
-	/* When the kernel sends a signal, the current task is a bystander. */
+	/* When the kernel sends a signal, the current task is a bystander. SIGXFSZ hides that. */
 	siginfo_read((void *)args[1], &info);
-	*sender = (struct signal_sender){ .known = info.code <= 0 };
+	*sender = (struct signal_sender){ .known = info.code <= 0 && number != SIGXFSZ };
 	if (sender->known) {
 		sender->pid = task_tid(leader);
 		sender->uid = BPF_CORE_READ(task, real_cred, uid.val);
@@ -42,16 +49,6 @@ int on_signal_generate(const __u64 *args)
 	process->sent_code = info.code;
 	process->sent_signal = number;
 	return 0;
-}
-
-/* Copies the thread now: if its handler ends the process, there is no later chance. */
-static __always_inline void suspect_send(struct job *job, const struct signal_event *fault)
-{
-	death_describe(job->number, DEATH_HANDLER_EXIT, job->head.tid);
-	job->death.signal = *fault;
-	thread_capture_own(job, LANE_SUSPECT, TIER_ROUTINE, NULL);
-	mappings_send(job->number);
-	job_send(job, &job->death.head, REC_SUSPECT, sizeof(job->death), true);
 }
 
 static __always_inline void fault_keep(struct job *job, struct process *process,
@@ -71,8 +68,7 @@ static __always_inline void fault_keep(struct job *job, struct process *process,
 	if (process->verdict_ns)
 		return;
 
-	/* An overflow becomes an exception, and its stack is unwound before a probe can judge it.
-	 */
+	/* An overflow becomes an exception, whose stack is unwound before a probe sees it. */
 	if (process_control(process)) {
 		if (fault_is_near_sp(&thread->fault))
 			suspect_send(job, &thread->fault);
@@ -80,9 +76,7 @@ static __always_inline void fault_keep(struct job *job, struct process *process,
 	}
 	if (suspect_is_in_handler(suspect))
 		return;
-	suspect->task = task;
-	suspect->regs = (void *)bpf_task_pt_regs(task);
-	suspect->tid = job->head.tid;
+	suspect_set(suspect, task, job->head.tid);
 	suspect->fault = thread->fault;
 	if (suspect_take_credit(process, job->head.time_ns))
 		suspect_send(job, &thread->fault);
@@ -94,12 +88,32 @@ static __always_inline bool task_is_killed(struct task_struct *task)
 	return (BPF_CORE_READ(task, signal, group_exit_code) & 0x7f) == SIGKILL;
 }
 
+/*
+ * Whether the signal only ends what began at the suspect. A thread that raises a signal in its own
+ * fault handler is left to user space, which can see that on its stack.
+ */
+static __always_inline bool signal_ends_suspect(struct process *process, struct task_struct *task,
+						int number)
+{
+	struct suspect *suspect = &process->suspect;
+
+	if (number == SIGKILL && !task_is_killed(task))
+		return suspect_called_exit(suspect);
+	if (!suspect_is_in_handler(suspect))
+		return false;
+	return !suspect->fault.number ||
+	       (process->sent_signal == (__u32)number && process->sender.is_self &&
+		(number == SIGKILL || task != suspect->task));
+}
+
 /* Returns true if this delivery decides the death. */
 static __always_inline bool signal_judge(struct job *job, struct process *process,
 					 struct task_struct *task, const __u64 *args)
 {
 	int number = (int)args[0];
 
+	if (signal_ends_suspect(process, task, number))
+		return death_claim_for_suspect(job, process, DEATH_HANDLER_EXIT);
 	if (number != SIGKILL) {
 		struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
 
@@ -107,10 +121,7 @@ static __always_inline bool signal_judge(struct job *job, struct process *proces
 			return false;
 		if (thread)
 			job->death.handled = thread->fault;
-	} else if (!task_is_killed(task)) {
-		return suspect_called_exit(&process->suspect) &&
-		       death_claim_for_suspect(job, process, DEATH_HANDLER_EXIT);
-	} else if (!death_claim(job, process, DEATH_KILLED, 0)) {
+	} else if (!task_is_killed(task) || !death_claim(job, process, DEATH_KILLED, 0)) {
 		return false;
 	}
 	signal_describe(job, process, number, (void *)args[1], &job->death.signal);
@@ -135,12 +146,17 @@ int on_signal_deliver(const __u64 *args)
 		      (handler == HANDLER_DEFAULT && signal_is_in(number, CORE_SIGNALS) &&
 		       !(BPF_CORE_READ(task, signal, flags) & SIGNAL_UNKILLABLE));
 
+	/* Another handler may block the same signal, and then pass for the suspect's. */
+	if (!process->verdict_ns && process->suspect.task == task &&
+	    !suspect_is_in_handler(&process->suspect))
+		process->suspect.task = NULL;
 	if (!handled && !deadly && !process->verdict_ns)
 		return 0;
 
 	struct job *job = job_begin(process, task);
 	if (!job)
 		return 0;
+	death_review(job, process);
 	job_read_regs(job, task);
 	if (handled)
 		fault_keep(job, process, task, args);

@@ -32,10 +32,22 @@ static __always_inline bool thread_capture_remote(struct job *job, struct task_s
 	return !(job->thread.flags & THREAD_TORN);
 }
 
-static __always_inline bool suspect_is_hung(struct job *job, struct suspect *suspect)
+/* After a second, a suspect is either hung or cleared. */
+static __always_inline void sweep_check_handler(struct job *job, struct process *process)
 {
-	return suspect->tid == job->head.tid && suspect_is_in_handler(suspect) &&
-	       job->head.time_ns - suspect->fault.time_ns >= HANDLER_HUNG_NS;
+	struct suspect *suspect = &process->suspect;
+
+	death_review(job, process);
+	if (process->verdict_ns || suspect->tid != job->head.tid ||
+	    (__s64)(job->head.time_ns - suspect->fault.time_ns) < (__s64)HANDLER_HUNG_NS)
+		return;
+	if (!suspect_is_in_handler(suspect)) {
+		suspect->task = NULL;
+	} else if (death_claim_for_suspect(job, process, DEATH_HANDLER_HUNG)) {
+		death_send_mappings(job);
+		death_send_record(job, process);
+		process->provisional = true;
+	}
 }
 
 /* Puts the process in scope through its first living thread, and prints its key. */
@@ -76,12 +88,13 @@ int on_sweep(struct bpf_iter__task *context)
 	if (!job)
 		return 0;
 
-	if (request->mode == SWEEP_CHECK_HANDLER) {
-		if (suspect_is_hung(job, &process->suspect) &&
-		    death_claim_for_suspect(job, process, DEATH_HANDLER_HUNG)) {
-			death_send_mappings(job);
-			death_send_record(job, process);
-		}
+	if (request->mode == SWEEP_LIST) {
+		process_send_mappings(job);
+		request->mode = SWEEP_DONE;
+	} else if (request->mode == SWEEP_CHECK_HANDLER) {
+		sweep_check_handler(job, process);
+	} else if (request->mode == SWEEP_WITHDRAW) {
+		death_withdraw(job, process);
 	} else if (thread_is_wanted(process, task)) {
 		if (thread_capture_remote(job, task))
 			thread_mark_captured(process, task);

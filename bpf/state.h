@@ -5,7 +5,7 @@
 
 #define PROCESSES_MAX 8192
 
-/* The handled fault of a process that has no probe on a fatal path to judge it. */
+/* A thread in a handler that may end the process without passing a probe on a fatal path. */
 struct suspect {
 	struct task_struct *task; /* NULL once that thread has ended */
 	struct pt_regs *regs;	  /* where the kernel keeps its user registers */
@@ -16,7 +16,8 @@ struct suspect {
 
 struct process {
 	__u64 key;
-	__u64 verdict_ns; /* not 0 once it is known to die */
+	__u64 verdict_ns;  /* not 0 once it is known to die */
+	__u64 provisional; /* the verdict rests only on how long a handler takes */
 	__u64 suspect_credit_ns;
 	__u32 flags; /* enum process_flag */
 	__u32 exec_count;
@@ -58,6 +59,7 @@ DEFINE_HASH(books, BPF_MAP_TYPE_HASH, struct file_id, struct recipe_book, 128, 0
 DEFINE_HASH(sites, BPF_MAP_TYPE_HASH, __u64, struct probe_site, 1024, 0);
 DEFINE_HASH(requests, BPF_MAP_TYPE_HASH, __u32, struct sweep_request, 256, 0);
 
+struct sent_signal sent_signals[64]; /* by number, less one */
 __u64 last_process_key;
 __u64 unwatched_processes; /* forks that found the table full */
 

@@ -23,6 +23,7 @@ enum rec_kind {
 	REC_THREAD,	 /* struct rec_thread; likewise */
 	REC_SUSPECT,	 /* struct rec_death, for a fault that a handler may yet survive */
 	REC_DEATH,	 /* struct rec_death; it closes what came on LANE_PROCESS */
+	REC_WITHDRAWN,	 /* the head alone: a handler that seemed to hang has recovered */
 };
 
 /* Records that belong together have the same tid and lane, and come in order. */
@@ -104,8 +105,8 @@ struct rec_mapping {
 	__u64 end;
 	__u64 offset;
 	struct file_id file;
-	__u32 flags; /* enum mapping_flag */
-	__u32 unused;
+	__u32 flags;  /* enum mapping_flag */
+	__u32 device; /* the kernel's own number, good only for comparing with another such */
 	/* The path's parts follow, last first, each with a NUL; none if the last file repeats. */
 };
 
@@ -165,6 +166,7 @@ struct signal_sender {
 	char comm[COMM_SIZE];
 };
 
+/* With `number` 0 it is a call at a SITE_SUSPECT, and `address` is where that returns to. */
 struct signal_event {
 	__u64 time_ns; /* 0: there was none */
 	__u64 address;
@@ -216,7 +218,8 @@ struct rec_probe {
 
 enum site_verdict {
 	SITE_ROUTINE,
-	SITE_FATAL,	     /* the process will die, for a reason that starts here */
+	SITE_SUSPECT, /* it calls the program's handlers for a failure that is usually fatal */
+	SITE_FATAL,   /* the process will die, for a reason that starts here */
 	SITE_FATAL_OF_FAULT, /* it will die of this thread's last fault */
 };
 
@@ -241,14 +244,23 @@ struct process_control {
 enum sweep_mode {
 	SWEEP_DONE,
 	SWEEP_ENROL, /* prints the process's __u64 key */
+	SWEEP_LIST,  /* sends its mappings */
 	SWEEP_CHECK_HANDLER,
-	SWEEP_THREADS, /* prints the __u32 tid of each thread that it could not copy */
+	SWEEP_WITHDRAW, /* takes back DEATH_HANDLER_HUNG */
+	SWEEP_THREADS,	/* prints the __u32 tid of each thread that it could not copy */
 };
 
 /* Keyed by the tid of the jitscope thread that reads the iterator. */
 struct sweep_request {
 	__u32 mode;  /* enum sweep_mode */
 	__u32 flags; /* enum process_flag, for SWEEP_ENROL */
+};
+
+/* Who last sent a signal to a PROCESS_NAMED. */
+struct sent_signal {
+	__u64 time_ns;
+	__u32 pid;
+	__u32 unused;
 };
 
 /* The order in which a filling ring turns records away. */

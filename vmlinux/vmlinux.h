@@ -76,11 +76,13 @@ struct timespec64 {
 };
 
 struct super_block {
+	__u32 s_dev;
 	unsigned long s_magic;
 };
 
 struct inode {
 	unsigned short i_mode;
+	struct super_block *i_sb;
 	unsigned long i_ino;
 	long long i_size;
 	__s64 i_mtime_sec; /* since 6.11 */

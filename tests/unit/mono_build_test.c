@@ -123,6 +123,7 @@ static void test_what_is_found_equals_the_symbols(void **state)
 		{ mono->site[MONO_SITE_NATIVE_CRASH], "mono_handle_native_crash" },
 		{ mono->site[MONO_SITE_UNHANDLED_EXCEPTION],
 		  "mono_invoke_unhandled_exception_hook" },
+		{ mono->site[MONO_SITE_LAST_CHANCE], "mono_unhandled_exception_internal" },
 		{ mono->site[MONO_SITE_CODE_ADDED], "mono_jit_info_table_add" },
 		{ mono->site[MONO_SITE_STACK_OVERFLOW], "mono_handle_hard_stack_ovf" },
 		{ mono->site[MONO_SITE_CODE_REMOVED], "mono_jit_info_table_remove" },

@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <time.h>
 
+#define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL
 
@@ -15,9 +16,12 @@ static inline uint64_t clock_read_ns(clockid_t clock)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
+/* How far the clock of our time namespace, which /proc uses too, is ahead of BPF's. */
+uint64_t clock_namespace_offset_ns(void);
+
 static inline uint64_t clock_now_ns(void)
 {
-	return clock_read_ns(CLOCK_BOOTTIME);
+	return clock_read_ns(CLOCK_BOOTTIME) - clock_namespace_offset_ns();
 }
 
 /* The moment `deadline_ns` on CLOCK_MONOTONIC, which is what timed waits take. */

@@ -35,6 +35,7 @@ static void suspect_deinit(struct suspect *suspect)
 {
 	thread_free(suspect->thread);
 	mapping_list_deinit(&suspect->mappings);
+	pieces_free(suspect->memory);
 }
 
 void capture_deinit(struct capture *capture)
@@ -100,7 +101,9 @@ static void capture_add_thread(struct capture *capture, const struct rec_thread 
 	if (record->head.lane == LANE_SUSPECT) {
 		struct stream *open = stream_open(capture, &record->head);
 
+		thread_free(open->thread);
 		open->thread = stream_take_thread(open, record);
+		open->pieces = pieces_new();
 		return;
 	}
 
@@ -118,7 +121,8 @@ static void capture_add_suspect(struct capture *capture, const struct rec_death 
 	struct suspect *slot = &capture->suspects[capture->suspect_count++ % SUSPECTS_KEPT];
 
 	suspect_deinit(slot);
-	*slot = (struct suspect){ *record, take_ptr(stream->thread), stream_take_mappings(stream) };
+	*slot = (struct suspect){ *record, take_ptr(stream->thread), stream_take_mappings(stream),
+				  take_ptr(stream->pieces) };
 }
 
 static void capture_add_death(struct capture *capture, const struct rec_death *record)
@@ -180,8 +184,18 @@ struct suspect *capture_find_suspect(struct capture *capture, uint32_t tid, uint
 			&capture->suspects[(capture->suspect_count - back) % SUSPECTS_KEPT];
 
 		if (suspect->fault.crashed_tid == tid &&
-		    (!fault_ns || suspect->fault.signal.time_ns == fault_ns))
+		    (fault_ns ? suspect->fault.signal.time_ns == fault_ns
+			      : suspect->fault.signal.number))
 			return suspect->thread ? suspect : NULL;
 	}
 	return NULL;
+}
+
+struct suspect *capture_find_culprit(struct capture *capture)
+{
+	const struct rec_death *death = &capture->death;
+
+	return death->signal.time_ns
+		       ? capture_find_suspect(capture, death->crashed_tid, death->signal.time_ns)
+		       : NULL;
 }

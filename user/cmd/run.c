@@ -1,26 +1,33 @@
 /* `jitscope run`: stands in for a command, and watches it and its descendants. */
 #include <errno.h>
-#include <signal.h>
 #include <sys/pidfd.h>
 
 #include "base/log.h"
 #include "cmd/features.h"
 #include "cmd/launch.h"
 #include "cmd/options.h"
+#include "cmd/relay.h"
+#include "report/query.h"
 #include "report/view.h"
 
 enum {
 	OPTION_USER = OPTION_OWN,
 };
 
+enum {
+	RANK_ECHO,
+	RANK_DESCENDANT,
+	RANK_OWN,
+};
+
 struct run {
 	struct watch_options options;
 	const char *user;
 	struct launch launch;
-	bool ended;
-	json_t *report; /* the command's own, or else the last of a descendant */
+	struct relay relay;
+	json_t *report; /* the last of the highest rank, to print at the end */
 	char *report_path;
-	bool report_is_own;
+	int report_rank;
 };
 
 static const char help[] =
@@ -40,41 +47,41 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static const int passed_signals[] = { SIGHUP,  SIGINT,	SIGQUIT, SIGABRT,  SIGUSR1, SIGUSR2,
-				      SIGALRM, SIGTERM, SIGPWR,	 SIGWINCH, SIGCONT };
-
 static void run_deinit(struct run *run)
 {
 	json_decref(run->report);
 	free(run->report_path);
 }
 
+/* Wrappers such as strace and timeout raise the signal that their child died of. */
+static bool notice_is_echo(const struct report_notice *notice)
+{
+	const json_t *cause = json_object_get(notice->report, "cause");
+	uint64_t sender;
+
+	return member_equals(cause, "kind", "killed") &&
+	       member_count(json_object_get(cause, "sender"), "pid", &sender) &&
+	       sender == notice->process->pid;
+}
+
 static void run_on_report(void *context, const struct report_notice *notice)
 {
 	struct run *run = context;
 	bool is_own = notice->process->flags & PROCESS_NAMED;
+	bool is_kept = notice->stage == REPORT_FINAL && notice->path;
 
-	if (notice->stage != REPORT_FINAL || !is_own || !notice->path)
+	if (!is_kept || !is_own)
 		notice_print(notice);
-	if (notice->stage != REPORT_FINAL || !notice->path || (run->report_is_own && !is_own))
+	if (!is_kept)
+		return;
+
+	int rank = !is_own ? RANK_DESCENDANT : notice_is_echo(notice) ? RANK_ECHO : RANK_OWN;
+	if (rank < run->report_rank)
 		return;
 	run_deinit(run);
 	run->report = json_incref(notice->report);
 	run->report_path = xstrdup(notice->path);
-	run->report_is_own = is_own;
-}
-
-/* A terminal signals the whole process group, the command too; but a hangup only its leader. */
-static int run_on_signal(sd_event_source *source, const struct signalfd_siginfo *info,
-			 void *context)
-{
-	const struct run *run = context;
-
-	(void)source;
-	if (!run->ended &&
-	    (info->ssi_code != SI_KERNEL || (info->ssi_signo == SIGHUP && getsid(0) == getpid())))
-		kill(run->launch.pid, info->ssi_signo);
-	return 0;
+	run->report_rank = rank;
 }
 
 static int run_on_end(sd_event_source *source, int fd, uint32_t events, void *context)
@@ -82,7 +89,7 @@ static int run_on_end(sd_event_source *source, int fd, uint32_t events, void *co
 	struct run *run = context;
 
 	(void)fd, (void)events;
-	run->ended = true;
+	run->relay.pid = 0;
 	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
@@ -92,9 +99,9 @@ static int run_attach(struct run *run, struct watcher *watcher, int pid_fd, cons
 	int err = pid_fd < 0 ? -ESRCH
 			     : sd_event_add_io(event, NULL, pid_fd, EPOLLIN, run_on_end, run);
 
-	for (size_t i = 0; i < ARRAY_SIZE(passed_signals) && err >= 0; i++)
-		err = sd_event_add_signal(event, NULL, passed_signals[i] | SD_EVENT_SIGNAL_PROCMASK,
-					  run_on_signal, run);
+	run->relay = (struct relay){ .watcher = watcher, .pid = run->launch.pid };
+	if (err >= 0)
+		err = relay_start(&run->relay);
 	if (err >= 0)
 		err = watcher_add(watcher, run->launch.pid, PROCESS_NAMED | PROCESS_CHILDREN,
 				  program);
@@ -126,7 +133,7 @@ static int run_command(struct run *run, char **command)
 	int err = watcher_new(&run->options, run_on_report, run, &watcher)
 			  ?: run_attach(run, watcher, pid_fd, command[0]);
 	launch_release(&run->launch, !err);
-	while (!err && !run->ended)
+	while (!err && run->relay.pid)
 		watcher_step(watcher);
 
 	int status = launch_wait(&run->launch);
@@ -134,8 +141,9 @@ static int run_command(struct run *run, char **command)
 		return STATUS_RUN_FAILED;
 	watcher_finish(watcher);
 	/* A script that fails after its program crashed has most likely failed of that. */
-	if (run->report && (run->report_is_own || status))
+	if (run->report && (run->report_rank == RANK_OWN || status))
 		run_print_report(run, watcher);
+	relay_mirror_interrupt(&run->relay, status);
 	return status;
 }
 

@@ -39,11 +39,24 @@ static void crash_set_registers(struct scene *scene, const struct rec_death *dea
 static bool walk_is_handling(const struct scene *scene, const struct walk *walk,
 			     const struct signal_event *fault)
 {
+	uint64_t ip = fault->number ? fault->regs[DWARF_IP] : fault->address;
+	uint64_t sp = fault->regs[DWARF_SP] + (fault->number ? 0 : WORD_SIZE);
+
 	vec_foreach(frame, &walk->frames)
-		if (fault->time_ns && (frame->interrupted || scene->runtime) &&
-		    frame->ip == fault->regs[DWARF_IP] && frame->sp == fault->regs[DWARF_SP])
+		if (fault->time_ns && (frame->interrupted || scene->runtime) && frame->ip == ip &&
+		    frame->sp == sp)
 			return true;
 	return false;
+}
+
+/* A handler that leaves by longjmp() keeps its signal blocked, and so looks hung to BPF. */
+static bool thread_has_recovered(const struct scene *scene, const struct captured_thread *thread,
+				 const struct signal_event *fault)
+{
+	cleanup(walk_deinit) struct walk walk = { 0 };
+
+	scene_walk(scene, thread, thread->record.regs, &walk);
+	return !walk.stop_code && !walk.has_hole && !walk_is_handling(scene, &walk, fault);
 }
 
 /* Sets the crashed thread, and returns the signal that began the death. */
@@ -56,6 +69,8 @@ static const struct signal_event *crash_find_signal(struct scene *scene, struct 
 
 	if (death->trigger == DEATH_KILLED)
 		return signal;
+	if (thread && death->trigger == DEATH_HANDLER_HUNG)
+		crash->has_recovered = thread_has_recovered(scene, thread, signal);
 	if (thread) {
 		crash_set_thread(scene, thread,
 				 signal->time_ns ? signal->regs : thread->record.regs, crash);
@@ -117,7 +132,8 @@ static void crash_ask_runtime(struct scene *scene, struct crash *crash)
 	if (verdict.at_suspect && suspect) {
 		crash->time_ns = suspect->fault.signal.time_ns;
 		crash_set_thread(scene, suspect->thread, suspect->fault.signal.regs, crash);
-	} else if (verdict.trace.count && crash->has_thread) {
+	} else if (verdict.trace.count && crash->has_thread &&
+		   target_is_code(scene->target, verdict.trace.items[0].ip)) {
 		walk_start_at_throw(&crash->walk, &verdict.trace);
 	}
 	vec_deinit(&verdict.trace);

@@ -6,7 +6,8 @@
 struct crash {
 	json_t *cause;
 	uint64_t time_ns;
-	bool has_thread; /* false after SIGKILL */
+	bool has_recovered; /* it is no crash after all */
+	bool has_thread;    /* false after SIGKILL */
 	struct rec_thread thread;
 	struct walk walk;
 };

@@ -10,10 +10,18 @@
 #include "compose/frames.h"
 #include "compose/threads.h"
 
+/* A verdict at an exit or an exec comes too late to say what the process was like. */
+static const struct rec_death *death_figures(struct capture *capture)
+{
+	const struct suspect *suspect = capture_find_culprit(capture);
+
+	return suspect && !capture->mappings.count ? &suspect->fault : &capture->death;
+}
+
 static json_t *describe_process(const struct scene *scene)
 {
 	const struct compose_input *input = scene->input;
-	const struct rec_death *death = &input->capture->death;
+	const struct rec_death *death = death_figures(input->capture);
 	json_t *process = json_object();
 
 	json_set_int(process, "pid", input->process->pid);
@@ -37,16 +45,11 @@ static json_t *describe_process(const struct scene *scene)
 	return process;
 }
 
-static json_t *describe_memory(struct capture *capture)
+static json_t *describe_memory(const struct rec_death *death)
 {
-	const struct rec_death *death = &capture->death;
-	const struct suspect *suspect =
-		capture_find_suspect(capture, death->crashed_tid, death->signal.time_ns);
 	uint64_t page = sysconf(_SC_PAGESIZE);
 	json_t *memory = json_object();
 
-	if (!death->virtual_pages && suspect)
-		death = &suspect->fault;
 	if (!death->virtual_pages)
 		return memory;
 	json_set_int(memory, "resident_bytes",
@@ -63,11 +66,13 @@ static const char *module_problem(int err)
 {
 	if (err == -ENOENT || err == -ESTALE)
 		return "it was deleted or replaced before it could be opened";
+	if (err == -ETXTBSY)
+		return "it was overwritten in place while it was mapped";
 	return err == -ECANCELED ? "reading it failed or took too long" : strerror(-err);
 }
 
 /* Code, and the data files that mean something to the runtime. */
-static json_t *describe_modules(const struct scene *scene)
+static json_t *describe_modules(const struct scene *scene, json_t *report)
 {
 	struct runtime *runtime = scene->runtime;
 	json_t *modules = json_array();
@@ -81,6 +86,12 @@ static json_t *describe_modules(const struct scene *scene)
 		json_set_text(json, "build_id",
 			      module->image ? image_build_id(module->image) : NULL);
 		json_set_hex(json, "base", module->base);
+		if (module->error == -ETXTBSY)
+			report_warn(report, "module-overwritten",
+				    "%s was overwritten while the process had it mapped, which may "
+				    "well "
+				    "be the cause",
+				    module->path ?: "a file");
 		if (module->error)
 			json_set_text(json, "unavailable", module_problem(module->error));
 		if ((runtime && runtime->ops->describe_module(runtime, module, json)) ||
@@ -94,7 +105,7 @@ static json_t *describe_modules(const struct scene *scene)
 static bool describe_capture(const struct compose_input *input, size_t captured, json_t *report)
 {
 	json_t *capture = json_ensure_object(report, "capture");
-	size_t expected = input->capture->death.thread_count;
+	size_t expected = death_figures(input->capture)->thread_count;
 
 	/* A thread that was being born or was ending may or may not have been counted. */
 	expected = expected > captured ? expected : captured;
@@ -150,6 +161,9 @@ static json_t *scene_report(struct scene *scene)
 	json_t *report = json_object();
 
 	crash_init(scene, &crash);
+	if (crash.has_recovered)
+		return report;
+
 	json_t *threads = compose_threads(scene, &crash, &whole);
 
 	gethostname(host, sizeof(host) - 1);
@@ -159,13 +173,14 @@ static json_t *scene_report(struct scene *scene)
 			    json_pack("{ss ss}", "name", "jitscope", "version", JITSCOPE_VERSION));
 	json_object_set_new(report, "process", describe_process(scene));
 	json_object_set(report, "cause", crash.cause);
-	json_object_set_new(report, "memory", describe_memory(scene->input->capture));
+	json_object_set_new(report, "memory",
+			    describe_memory(death_figures(scene->input->capture)));
 	whole &= describe_capture(scene->input, json_array_size(threads), report);
 	json_object_set_new(report, "complete", json_boolean(whole));
 	warn_of_runtime(scene, code_is_known, report);
 	if (scene->runtime)
 		scene->runtime->ops->describe_process(scene->runtime, report);
-	json_object_set_new(report, "modules", describe_modules(scene));
+	json_object_set_new(report, "modules", describe_modules(scene, report));
 	json_object_set_new(report, "threads", threads);
 	return report;
 }
@@ -173,8 +188,11 @@ static json_t *scene_report(struct scene *scene)
 json_t *compose_report(const struct compose_input *input)
 {
 	cleanup(target_freep) struct target *target = target_new(input->mappings, &input->files);
-	struct memory_layers captured =
+	const struct suspect *suspect = capture_find_culprit(input->capture);
+	struct memory_layers at_death =
 		memory_layers_make(&input->capture->memory->memory, &target->memory);
+	struct memory_layers captured =
+		suspect ? memory_layers_make(&suspect->memory->memory, &at_death.memory) : at_death;
 	struct memory_layers with_live = memory_layers_make(&captured.memory, input->live);
 	cleanup(compose_frames_forget) struct scene scene = {
 		.input = input,

@@ -19,5 +19,8 @@ struct compose_input {
 	uint64_t lost_records;
 };
 
-/* The report lacks its id, fingerprint and exit status. The runtime is used up. */
+/*
+ * The report lacks its id, fingerprint and exit status. It is empty if the stack shows that a
+ * handler which seemed to hang is not running at all. The runtime is used up.
+ */
 json_t *compose_report(const struct compose_input *input);

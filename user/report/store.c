@@ -104,12 +104,23 @@ static int store_attach(struct store *store, const char *dir, bool create)
 	return store->fd < 0 ? -errno : 0;
 }
 
+/* A full disk must not keep a service from starting, and may have room again by its crash. */
+static int store_probe(const struct store *store)
+{
+	int err = atomic_file_probe(store->fd);
+
+	if (err != -ENOSPC && err != -EDQUOT)
+		return err;
+	log_line("%s is full, so reports will only be printed; free some space", store->path);
+	return 0;
+}
+
 static int store_create(struct store *store, const char *dir)
 {
 	cleanup(names_deinit) name_vec names = { 0 };
 	int err = make_directories(dir) ?:
 			  store_attach(store, dir, true) ?:
-			  atomic_file_probe(store->fd) ?: store_names(store, &names);
+			  store_probe(store) ?: store_names(store, &names);
 
 	vec_foreach(name, &names)
 		atomic_file_sweep(store->fd, *name);
@@ -187,6 +198,13 @@ int store_write(struct store *store, const json_t *report)
 	if (strlen(text) >= REPORT_BYTES_MAX)
 		return -EFBIG;
 	return atomic_file_write(store->fd, name, text);
+}
+
+void store_remove(struct store *store, const char *id)
+{
+	cleanup(freep) char *name = xasprintf("%s" SUFFIX, id);
+
+	unlinkat(store->fd, name, 0);
 }
 
 static int store_load(const struct store *store, const char *id, enum report_extent extent,

@@ -32,6 +32,9 @@ char *store_path(const struct store *store, const char *id);
  */
 int store_write(struct store *store, const json_t *report);
 
+/* Takes back what store_write() wrote. */
+void store_remove(struct store *store, const char *id);
+
 /* Reads and checks a whole report. Logs its failure. */
 int store_read(struct store *store, const char *id, json_t **ret);
 

@@ -139,8 +139,10 @@ static json_t *thread_loss(const json_t *thread)
 
 	if (incomplete)
 		return incomplete;
+	/* A gap after an exception's own trace stands for frames that no longer existed. */
 	json_array_foreach(frames, i, frame)
-		if (member_equals(frame, "kind", "gap"))
+		if (member_equals(frame, "kind", "gap") &&
+		    !member_is_true(json_array_get(frames, i - 1), "from_exception"))
 			return frame;
 	return NULL;
 }

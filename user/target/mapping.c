@@ -28,6 +28,7 @@ void mapping_list_add(mapping_list *list, const struct rec_mapping *record, size
 				   .end = record->end,
 				   .offset = record->offset,
 				   .file = record->file,
+				   .device = record->device,
 				   .flags = record->flags };
 
 	/* Another thread may have changed the mappings while BPF walked them. */

@@ -13,8 +13,9 @@ struct mapping {
 	uint64_t end;
 	uint64_t offset;
 	struct file_id file;
-	uint32_t flags; /* enum mapping_flag */
-	char *path;	/* in the process's root; NULL if there is no file, or it is unknown */
+	uint32_t device; /* the kernel's own number */
+	uint32_t flags;	 /* enum mapping_flag */
+	char *path;	 /* in the process's root; NULL if there is no file, or it is unknown */
 	struct module *module; /* set while a target uses the list */
 };
 

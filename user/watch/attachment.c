@@ -54,7 +54,7 @@ void attachment_see(struct attachment *attachment, const struct mapped_file *fil
 	if (!attachment->file) {
 		attachment->file = file;
 		attachment->runtime = build->refusal ? NULL : build->ops->create(build);
-		if (!file_id_equal(&attachment->probes.file, &file->id))
+		if (attachment->probes.file != file)
 			probes_release(&attachment->probes);
 		attachment_publish(attachment);
 	}

@@ -7,7 +7,9 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "memory/live.h"
+#include "report/query.h"
 #include "watch/proc.h"
+#include "watch/subject.h"
 #include "watch/sweep.h"
 #include "watch/worker.h"
 
@@ -46,7 +48,7 @@ static uint64_t dying_collect(struct dying *dying, struct subject *subject)
 /* A process that a handler ended had no address space left at its verdict. */
 static mapping_list *death_mappings(struct capture *capture)
 {
-	struct suspect *suspect = capture_find_suspect(capture, capture->death.crashed_tid, 0);
+	struct suspect *suspect = capture_find_culprit(capture);
 
 	return !capture->mappings.count && suspect ? &suspect->mappings : &capture->mappings;
 }
@@ -84,6 +86,18 @@ static json_t *subject_compose(struct subject *subject, mapping_list *mappings)
 	return report;
 }
 
+/* Others' signals to a native descendant are its parent's business, unless they are crashes. */
+static bool subject_reports_kills(const struct subject *subject)
+{
+	return subject->attachment.file || subject->process.flags & PROCESS_NAMED;
+}
+
+static bool report_is_wanted(const struct subject *subject, const json_t *report)
+{
+	return subject_reports_kills(subject) || subject->capture.death.signal.sender.is_self ||
+	       !member_equals(json_object_get(report, "cause"), "kind", "killed");
+}
+
 static void dying_compose(struct dying *dying, struct subject *subject)
 {
 	mapping_list *mappings = death_mappings(&subject->capture);
@@ -93,20 +107,23 @@ static void dying_compose(struct dying *dying, struct subject *subject)
 	vec_foreach(mapping, mappings)
 		attachment_see(&subject->attachment, holdings_add(&subject->holdings, mapping),
 			       mapping);
-	if (subject->capture.death.trigger == DEATH_KILLED && !subject->attachment.file &&
-	    !(subject->process.flags & PROCESS_NAMED))
+	if (subject->capture.death.trigger == DEATH_KILLED && !subject_reports_kills(subject))
 		return;
 
-	json_t *report = subject_compose(subject, mappings);
+	cleanup(json_decrefp) json_t *report = subject_compose(subject, mappings);
 	if (!report) {
 		log_line("process %u died, but no report could be made of it; is memory short?",
 			 subject->process.pid);
 		return;
 	}
+	if (json_object_size(report) == 0)
+		return subject_sweep(subject, SWEEP_WITHDRAW);
+	if (!report_is_wanted(subject, report))
+		return;
 	publisher_seal(&subject->context->publisher, &subject->process, subject->earlier_deaths,
 		       report);
 	json_decref(dying->report);
-	dying->report = report;
+	dying->report = take_ptr(report);
 }
 
 static void dying_publish(struct dying *dying, struct subject *subject, enum report_stage stage)
@@ -161,6 +178,15 @@ uint64_t dying_advance(struct dying *dying, struct subject *subject, bool last)
 	if (dying->hung || !dying->stored)
 		dying_publish(dying, subject, dying->hung ? REPORT_HUNG : REPORT_EARLY);
 	return hung_ns;
+}
+
+void dying_withdraw(struct dying *dying, struct subject *subject)
+{
+	if (!dying->stored)
+		return;
+	store_remove(subject->context->publisher.store, json_get_text(dying->report, "id"));
+	log_line("process %u has recovered: its handler was only slow, and its report is withdrawn",
+		 subject->process.pid);
 }
 
 void dying_deinit(struct dying *dying)

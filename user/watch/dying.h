@@ -1,23 +1,11 @@
 /* Takes a death from its verdict to its stored report: waits for threads, composes, publishes. */
 #pragma once
 
-#include "capture/capture.h"
-#include "watch/attachment.h"
-#include "watch/tracker.h"
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
 
-/* What a tracker knows of its process. */
-struct subject {
-	struct tracker_context *context;
-	struct rec_process process;
-	int proc_fd; /* negative if the process was gone when it was met */
-	struct holdings holdings;
-	struct attachment attachment;
-	struct capture capture;
-	uint64_t dropped_records;
-	unsigned earlier_deaths;
-	bool has_exited;
-	struct rec_exit exit;
-};
+struct subject;
 
 /* A zeroed one is at the verdict. */
 struct dying {
@@ -36,4 +24,7 @@ struct dying {
  * With `last`, which says that no more records will come, it finishes.
  */
 uint64_t dying_advance(struct dying *dying, struct subject *subject, bool last);
+
+/* Removes the report of a death that did not happen after all. */
+void dying_withdraw(struct dying *dying, struct subject *subject);
 void dying_deinit(struct dying *dying);

@@ -1,14 +1,19 @@
 #include "watch/files.h"
 
 #include <elf.h>
+#include <sys/stat.h>
 
 #include "base/hash.h"
 #include "base/lock.h"
 #include "native/abort_message.h"
 
+#define KEY_SIZE offsetof(struct mapped_file, head_hash)
+#define HEAD_BYTES 4096
+
 struct entry {
 	struct mapped_file file;
 	struct runtime_build *build;
+	uint32_t kernel_device; /* as its mappings have it; 0 until one is seen */
 	unsigned users;
 	pthread_mutex_t examining;
 	bool examined;
@@ -85,52 +90,81 @@ static void entry_examine(struct files *files, struct entry *entry)
 	}
 }
 
-/* Counts one more user. With a descriptor, which it takes over, it makes a missing entry. */
-static struct entry *files_use(struct files *files, const struct file_id *id, int fd)
+/* Counts one more user of the file, and takes over its descriptor. */
+static struct entry *files_use(struct files *files, const struct mapped_file *file,
+			       const struct mapping *mapping)
 {
-	cleanup(closep) int spare = fd;
+	cleanup(closep) int spare = file->fd;
 	struct entry *entry;
 
 	lock_scope(&files->lock);
-	HASH_FIND(hh, files->table, id, sizeof(*id), entry);
-	if (fd < 0 && (!entry || !entry->users))
-		return NULL;
+	HASH_FIND(hh, files->table, file, KEY_SIZE, entry);
 	if (!entry) {
 		entry = xzalloc(sizeof(*entry));
-		entry->file.id = *id;
+		entry->file = *file;
 		pthread_mutex_init(&entry->examining, NULL);
-		HASH_ADD(hh, files->table, file.id, sizeof(*id), entry);
+		HASH_ADD(hh, files->table, file, KEY_SIZE, entry);
 	}
+	if (mapping)
+		entry->kernel_device = mapping->device;
 	if (entry->users++ == 0)
 		entry->file.fd = take_fd(spare);
 	return entry;
 }
 
-static const struct mapped_file *files_get(struct files *files, const struct file_id *id, int fd)
+/* Returns 0 unless it is an ELF or PE file. */
+static uint64_t head_hash(int fd)
 {
-	struct entry *entry = files_use(files, id, fd);
+	char head[HEAD_BYTES];
+	ssize_t size = pread(fd, head, sizeof(head), 0);
+
+	if (size < SELFMAG || (memcmp(head, ELFMAG, SELFMAG) != 0 && memcmp(head, "MZ", 2) != 0))
+		return 0;
+	return XXH3_64bits(head, size) | 1;
+}
+
+bool mapped_file_has_changed(const struct mapped_file *file)
+{
+	return head_hash(file->fd) != file->head_hash;
+}
+
+const struct mapped_file *files_adopt(struct files *files, int fd, const struct mapping *mapping)
+{
+	struct mapped_file file = { .fd = fd, .head_hash = head_hash(fd) };
+	struct stat status;
+
+	if (!file.head_hash || file_get_id(fd, &file.id) || fstat(fd, &status)) {
+		close(fd);
+		return NULL;
+	}
+	file.device = status.st_dev;
+
+	struct entry *entry = files_use(files, &file, mapping);
+	entry_examine(files, entry);
+	return &entry->file;
+}
+
+static struct entry *files_use_held(struct files *files, const struct mapping *mapping)
+{
+	lock_scope(&files->lock);
+	hash_foreach(entry, files->table) {
+		if (entry->users && entry->kernel_device == mapping->device &&
+		    file_id_equal(&entry->file.id, &mapping->file)) {
+			entry->users++;
+			return entry;
+		}
+	}
+	return NULL;
+}
+
+const struct mapped_file *files_share(struct files *files, const struct mapping *mapping)
+{
+	struct entry *entry = files_use_held(files, mapping);
 
 	if (!entry)
 		return NULL;
 	entry_examine(files, entry);
 	return &entry->file;
-}
-
-const struct mapped_file *files_share(struct files *files, const struct file_id *id)
-{
-	return files_get(files, id, -1);
-}
-
-const struct mapped_file *files_adopt(struct files *files, int fd)
-{
-	cleanup(closep) int owned = fd;
-	char magic[SELFMAG];
-	struct file_id id;
-
-	if (pread(fd, magic, sizeof(magic), 0) != sizeof(magic) || file_get_id(fd, &id) ||
-	    (memcmp(magic, ELFMAG, SELFMAG) != 0 && memcmp(magic, "MZ", 2) != 0))
-		return NULL;
-	return files_get(files, &id, take_fd(owned));
 }
 
 /* Returns the descriptor of a file that has lost its last user, or -1. */

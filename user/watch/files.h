@@ -11,6 +11,8 @@ struct files;
 
 struct mapped_file {
 	struct file_id id;
+	uint64_t device;    /* as stat() has it; with `id` it is the key */
+	uint64_t head_hash; /* of its headers and build id, as they were when it was opened */
 	int fd;
 	const struct runtime_build *build; /* NULL unless it is a runtime */
 	uint64_t first_cookie;		   /* of the build's sites, which are numbered in order */
@@ -19,11 +21,14 @@ struct mapped_file {
 struct files *files_new(struct kernel *kernel);
 void files_free(struct files *files);
 
-/* The file, if some process holds it already. */
-const struct mapped_file *files_share(struct files *files, const struct file_id *id);
+/* Takes over `fd`. Returns NULL unless it is an ELF or PE file. `mapping` may be NULL. */
+const struct mapped_file *files_adopt(struct files *files, int fd, const struct mapping *mapping);
 
-/* Takes over `fd`. Returns NULL unless it is an ELF or PE file. */
-const struct mapped_file *files_adopt(struct files *files, int fd);
+/* For a file that can no longer be opened: the same one, if some process still holds it. */
+const struct mapped_file *files_share(struct files *files, const struct mapping *mapping);
+
+/* Whether the file has been overwritten with another build. */
+bool mapped_file_has_changed(const struct mapped_file *file);
 
 /* Gives back what files_share() or files_adopt() returned. NULL is ignored. */
 void files_release(struct files *files, const struct mapped_file *file);

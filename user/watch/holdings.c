@@ -7,11 +7,13 @@
 #include "watch/proc.h"
 
 #define HOLDINGS_MAX 8192
+#define LISTS_MISSED_MAX 2 /* a file is announced before it is mapped, so one list may lack it */
 
 struct holding {
 	struct file_id id;
 	const struct mapped_file *file;
 	int error; /* why `file` is NULL */
+	unsigned lists_missed;
 	UT_hash_handle hh;
 };
 
@@ -80,30 +82,64 @@ static struct holding *holdings_find(const struct holdings *holdings, const stru
 	return holding;
 }
 
+/* Whether the mapping shows a file that was opened when it held another build. */
+static bool holdings_overwritten(const struct holdings *holdings, const struct mapping *mapping)
+{
+	struct file_id now;
+
+	hash_foreach(old, holdings->table)
+		if (old->file && old->id.inode == mapping->file.inode &&
+		    file_get_id(old->file->fd, &now) == 0 && file_id_equal(&now, &mapping->file) &&
+		    mapped_file_has_changed(old->file))
+			return true;
+	return false;
+}
+
+static void holding_load(struct holdings *holdings, struct holding *holding,
+			 const struct mapping *mapping)
+{
+	/* One that is only about to be mapped is the new build, and meant to be. */
+	if (mapping->start && holdings_overwritten(holdings, mapping)) {
+		holding->error = -ETXTBSY;
+		return;
+	}
+
+	int fd = holdings_open_file(holdings, mapping);
+	holding->file = fd < 0 ? files_share(holdings->files, mapping)
+			       : files_adopt(holdings->files, fd, mapping);
+	holding->error = fd < 0 ? fd : -ENOEXEC;
+}
+
 const struct mapped_file *holdings_add(struct holdings *holdings, const struct mapping *mapping)
 {
 	struct holding *holding = holdings_find(holdings, &mapping->file);
 
-	if (!(mapping->flags & MAPPING_FILE))
-		return NULL;
-	if (holding && (holding->file || holding->error == -ENOEXEC))
-		return holding->file;
-	if (!holding && HASH_COUNT(holdings->table) >= HOLDINGS_MAX)
+	if (!(mapping->flags & MAPPING_FILE) ||
+	    (!holding && HASH_COUNT(holdings->table) >= HOLDINGS_MAX))
 		return NULL;
 	if (!holding) {
 		holding = xzalloc(sizeof(*holding));
 		holding->id = mapping->file;
 		HASH_ADD(hh, holdings->table, id, sizeof(holding->id), holding);
 	}
-
-	holding->file = files_share(holdings->files, &mapping->file);
-	if (!holding->file) {
-		int fd = holdings_open_file(holdings, mapping);
-
-		holding->file = fd < 0 ? NULL : files_adopt(holdings->files, fd);
-		holding->error = fd < 0 ? fd : -ENOEXEC;
-	}
+	holding->lists_missed = 0;
+	if (!holding->file && holding->error != -ENOEXEC && holding->error != -ETXTBSY)
+		holding_load(holdings, holding, mapping);
 	return holding->file;
+}
+
+void holdings_prune(struct holdings *holdings)
+{
+	struct holding *holding, *next;
+
+	HASH_ITER(hh, holdings->table, holding, next) {
+		if (holding->lists_missed++ < LISTS_MISSED_MAX ||
+		    (holding->file && holding->file->build))
+			continue;
+		HASH_DEL(holdings->table, holding);
+		files_release(holdings->files, holding->file);
+		free(holding);
+	}
 }
 
 int holdings_open(void *holdings, const struct mapping *mapping)

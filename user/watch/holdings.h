@@ -20,6 +20,9 @@ void holdings_deinit(struct holdings *holdings);
 /* Opens the mapping's file unless it is held. NULL if that fails, or if it is mere data. */
 const struct mapped_file *holdings_add(struct holdings *holdings, const struct mapping *mapping);
 
+/* Call it after each whole list of mappings. It lets go of what the process has unmapped. */
+void holdings_prune(struct holdings *holdings);
+
 /* A new descriptor of a held file, or why there is none. It takes no lock, so a child may call it.
  */
 int holdings_open(void *holdings, const struct mapping *mapping);

@@ -142,6 +142,11 @@ uint64_t kernel_unwatched_processes(const struct kernel *kernel)
 	return kernel->bpf->bss->unwatched_processes;
 }
 
+struct sent_signal kernel_sent_signal(const struct kernel *kernel, int number)
+{
+	return kernel->bpf->bss->sent_signals[number - 1];
+}
+
 int kernel_add_book(struct kernel *kernel, const struct file_id *file,
 		    const struct recipe_book *book)
 {

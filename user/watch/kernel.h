@@ -27,6 +27,8 @@ void kernel_drain(struct kernel *kernel);
 /* How many forks could not be followed, since too many processes were in scope. */
 uint64_t kernel_unwatched_processes(const struct kernel *kernel);
 
+struct sent_signal kernel_sent_signal(const struct kernel *kernel, int number);
+
 int kernel_add_book(struct kernel *kernel, const struct file_id *file,
 		    const struct recipe_book *book);
 int kernel_add_site(struct kernel *kernel, uint64_t cookie, const struct probe_site *site);

@@ -17,7 +17,9 @@ static size_t stored_size(size_t size)
 
 void mailbox_init(struct mailbox *ret)
 {
-	*ret = (struct mailbox){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, { 0 } };
+	*ret = (struct mailbox){
+		PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, { 0 }, false
+	};
 }
 
 void mailbox_deinit(struct mailbox *mailbox)
@@ -27,7 +29,8 @@ void mailbox_deinit(struct mailbox *mailbox)
 
 static size_t record_limit(const struct rec_head *record)
 {
-	if (record->kind == REC_PROCESS || record->kind == REC_EXIT || record->kind == REC_DEATH)
+	if (record->kind == REC_PROCESS || record->kind == REC_EXIT || record->kind == REC_DEATH ||
+	    record->kind == REC_WITHDRAWN)
 		return SIZE_MAX;
 	return record->lane == LANE_LIVE || record->lane == LANE_SUSPECT ? ROUTINE_BYTES_MAX
 									 : STACK_BYTES_MAX;
@@ -78,6 +81,22 @@ struct batch mailbox_take(struct mailbox *mailbox, uint64_t deadline_ns)
 	struct batch batch = *waiting;
 	*waiting = (struct batch){ 0 };
 	return batch;
+}
+
+bool mailbox_claim(struct mailbox *mailbox)
+{
+	lock_scope(&mailbox->lock);
+	if (mailbox->has_reader)
+		return false;
+	mailbox->has_reader = true;
+	return true;
+}
+
+bool mailbox_leave(struct mailbox *mailbox, bool even_if_full)
+{
+	lock_scope(&mailbox->lock);
+	mailbox->has_reader = !even_if_full && (mailbox->waiting.size || mailbox->waiting.closed);
+	return !mailbox->has_reader;
 }
 
 const struct rec_head *batch_next(struct batch *batch, size_t *ret_size)

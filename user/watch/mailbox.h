@@ -21,6 +21,7 @@ struct mailbox {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct batch waiting;
+	bool has_reader;
 };
 
 void mailbox_init(struct mailbox *ret);
@@ -31,6 +32,12 @@ void mailbox_close(struct mailbox *mailbox);
 
 /* Waits until there is something, or until `deadline_ns` unless that is UINT64_MAX. */
 struct batch mailbox_take(struct mailbox *mailbox, uint64_t deadline_ns);
+
+/* Returns true if there was no reader, and then the caller has to start one. */
+bool mailbox_claim(struct mailbox *mailbox);
+
+/* Ends a reader's turn. False if there is mail after all, and it has to stay. */
+bool mailbox_leave(struct mailbox *mailbox, bool even_if_full);
 
 /* The next record, or NULL. */
 const struct rec_head *batch_next(struct batch *batch, size_t *ret_size);

@@ -46,7 +46,7 @@ int probes_attach(struct kernel *kernel, const struct mapped_file *file, uint32_
 		probes_release(probes);
 		return err;
 	}
-	probes->file = file->id;
+	probes->file = file;
 	probes->tid = tid;
 	probes->attached_ns = clock_now_ns();
 	last_attach_ns = probes->attached_ns;

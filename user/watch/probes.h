@@ -6,7 +6,7 @@
 
 /* A zeroed one has none. */
 struct probes {
-	struct file_id file;
+	const struct mapped_file *file;
 	uint32_t tid; /* 0 if there are none */
 	uint64_t attached_ns;
 	fd_list links;

@@ -50,7 +50,8 @@ int proc_open(uint32_t pid, uint64_t start_ns)
 	struct proc_stat stat;
 
 	if (fd < 0 || proc_read_stat(fd, ".", &stat) ||
-	    stat.start_ticks != start_ns / (NS_PER_S / sysconf(_SC_CLK_TCK)))
+	    stat.start_ticks !=
+		    (start_ns + clock_namespace_offset_ns()) / (NS_PER_S / sysconf(_SC_CLK_TCK)))
 		return -ESRCH;
 	return take_fd(fd);
 }

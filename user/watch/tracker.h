@@ -1,32 +1,26 @@
 /*
- * Follows one process from its first record to its last, on a thread of its own: opening its files
- * and reading its memory may block, and must hold up neither the ring nor another process.
+ * Serves one subject on a thread of its own: opening its files and reading its memory may block,
+ * and must hold up neither the ring nor another process. The thread exists only while there is
+ * work.
  */
 #pragma once
 
-#include "watch/files.h"
-#include "watch/publisher.h"
-
-/* What all trackers share. */
-struct tracker_context {
-	struct kernel *kernel;
-	struct files *files;
-	struct publisher publisher;
-	struct debug_search search;
-	int changed_fd; /* an eventfd, written when a tracker becomes ready or done */
-};
+#include "watch/subject.h"
 
 struct tracker;
 
-/* `next_program`, if given, is what the process is about to execute. NULL if no thread can start.
- */
-struct tracker *tracker_start(struct tracker_context *context, const struct rec_process *process,
-			      const char *next_program);
+/* `changed_fd` is an eventfd, which is written when the tracker becomes ready or done. */
+struct tracker *tracker_new(struct subject_context *context, int changed_fd,
+			    const struct rec_process *process, const char *next_program);
 
 /* Only for one that is done. */
 void tracker_free(struct tracker *tracker);
 
 void tracker_post(struct tracker *tracker, const struct rec_head *record, size_t size);
+
+/* Call it every TRACKER_TICK_NS: it starts the thread if a timer is near. */
+#define TRACKER_TICK_NS NS_PER_S
+void tracker_tick(struct tracker *tracker);
 
 /* Asks it to finish the report that it may be working on, and to end. */
 void tracker_stop(struct tracker *tracker);

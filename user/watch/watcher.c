@@ -11,40 +11,38 @@
 #include "watch/requirements.h"
 #include "watch/tracker.h"
 
+#define SIGNAL_RECENT_NS (250 * NS_PER_MS)
 #define FINISH_WAIT_NS (120 * NS_PER_S)
 
 struct tracked {
 	uint64_t key;
 	uint32_t pid;
 	bool enrolled; /* it was added by pid, and not found by a fork */
+	bool is_living_descendant;
 	struct tracker *tracker;
 	UT_hash_handle hh;
 };
 
 struct watcher {
-	struct tracker_context shared;
+	struct subject_context shared;
+	int changed_fd;
 	sd_event *event;
 	struct tracked *table;
 	const char *next_program; /* of the process that is being added */
 	bool finishing;
-	uint64_t untracked;
+	uint64_t unwatched; /* as last announced */
 };
 
 static void watcher_track(struct watcher *watcher, const struct rec_process *process)
 {
 	bool enrolled = process->event == PROCESS_ENROLLED;
-	struct tracker *tracker =
-		tracker_start(&watcher->shared, process, enrolled ? watcher->next_program : NULL);
-
-	if (!tracker) {
-		watcher->untracked++;
-		return;
-	}
-
+	struct tracker *tracker = tracker_new(&watcher->shared, watcher->changed_fd, process,
+					      enrolled ? watcher->next_program : NULL);
 	struct tracked *tracked = xzalloc(sizeof(*tracked));
 	*tracked = (struct tracked){ .key = process->head.process_key,
 				     .pid = process->pid,
 				     .enrolled = enrolled,
+				     .is_living_descendant = !(process->flags & PROCESS_NAMED),
 				     .tracker = tracker };
 	HASH_ADD(hh, watcher->table, key, sizeof(tracked->key), tracked);
 }
@@ -56,6 +54,8 @@ static int watcher_on_record(void *context, void *data, size_t size)
 	struct tracked *tracked;
 
 	HASH_FIND(hh, watcher->table, &record->process_key, sizeof(tracked->key), tracked);
+	if (tracked && record->kind == REC_EXIT)
+		tracked->is_living_descendant = false;
 	if (tracked)
 		tracker_post(tracked->tracker, record, size);
 	else if (record->kind == REC_PROCESS && !watcher->finishing)
@@ -90,6 +90,29 @@ static int watcher_on_change(sd_event_source *source, int fd, uint32_t events, v
 	return 0;
 }
 
+static void watcher_warn_of_unwatched(struct watcher *watcher)
+{
+	uint64_t unwatched = kernel_unwatched_processes(watcher->shared.kernel);
+
+	if (unwatched > 2 * watcher->unwatched) {
+		watcher->unwatched = unwatched;
+		log_line("%ju processes so far were not watched, since too many are in scope",
+			 (uintmax_t)unwatched);
+	}
+}
+
+static int watcher_on_tick(sd_event_source *source, uint64_t time_us, void *context)
+{
+	struct watcher *watcher = context;
+
+	(void)time_us;
+	hash_foreach(tracked, watcher->table)
+		tracker_tick(tracked->tracker);
+	watcher_warn_of_unwatched(watcher);
+	sd_event_source_set_time_relative(source, TRACKER_TICK_NS / NS_PER_US);
+	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+}
+
 /* A watcher holds many files, waits for its own children, and outlives a closed stderr. */
 static void own_process_prepare(void)
 {
@@ -107,16 +130,19 @@ static void own_process_prepare(void)
 
 static int watcher_open_loop(struct watcher *watcher)
 {
-	struct tracker_context *shared = &watcher->shared;
+	struct subject_context *shared = &watcher->shared;
 
-	shared->changed_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	int err = shared->changed_fd < 0 ? -errno : sd_event_new(&watcher->event);
+	watcher->changed_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	int err = watcher->changed_fd < 0 ? -errno : sd_event_new(&watcher->event);
 	if (err >= 0)
 		err = sd_event_add_io(watcher->event, NULL, kernel_ring_fd(shared->kernel), EPOLLIN,
 				      watcher_on_ring, watcher);
 	if (err >= 0)
-		err = sd_event_add_io(watcher->event, NULL, shared->changed_fd, EPOLLIN,
+		err = sd_event_add_io(watcher->event, NULL, watcher->changed_fd, EPOLLIN,
 				      watcher_on_change, watcher);
+	if (err >= 0)
+		err = sd_event_add_time(watcher->event, NULL, CLOCK_MONOTONIC, 0, 0,
+					watcher_on_tick, watcher);
 	return err < 0 ? log_errno(err, "cannot start the event loop") : 0;
 }
 
@@ -125,14 +151,14 @@ int watcher_new(const struct watch_options *options,
 		struct watcher **ret)
 {
 	cleanup(watcher_freep) struct watcher *watcher = xzalloc(sizeof(*watcher));
-	struct tracker_context *shared = &watcher->shared;
+	struct subject_context *shared = &watcher->shared;
 	const char *lack = requirement_privileges() ?: requirement_btf();
 
-	*shared = (struct tracker_context){
+	*shared = (struct subject_context){
 		.publisher = { NULL, options->private, notify, context, PTHREAD_MUTEX_INITIALIZER },
 		.search.debuginfod = options->debuginfod,
-		.changed_fd = -1,
 	};
+	watcher->changed_fd = -1;
 	if (lack)
 		return log_fail(-EPERM, "%s", lack);
 	own_process_prepare();
@@ -162,7 +188,7 @@ void watcher_free(struct watcher *watcher)
 	if (watcher->table)
 		return;
 	sd_event_unref(watcher->event);
-	closep(&watcher->shared.changed_fd);
+	closep(&watcher->changed_fd);
 	files_free(watcher->shared.files);
 	kernel_free(watcher->shared.kernel);
 	store_free(watcher->shared.publisher.store);
@@ -209,19 +235,28 @@ bool watcher_is_ready(const struct watcher *watcher)
 void watcher_finish(struct watcher *watcher)
 {
 	uint64_t deadline_ns = clock_now_ns() + FINISH_WAIT_NS;
+	size_t descendants = 0;
 
 	kernel_drain(watcher->shared.kernel);
 	watcher->finishing = true;
-	hash_foreach(tracked, watcher->table)
+	hash_foreach(tracked, watcher->table) {
+		descendants += tracked->is_living_descendant;
 		tracker_stop(tracked->tracker);
+	}
 	while (watcher->table && clock_now_ns() < deadline_ns)
-		sd_event_run(watcher->event, NS_PER_S / 1000);
+		sd_event_run(watcher->event, NS_PER_S / NS_PER_US);
 	hash_foreach(tracked, watcher->table)
 		log_line("gave up on process %u, whose files or memory do not answer",
 			 tracked->pid);
 
-	uint64_t missed = watcher->untracked + kernel_unwatched_processes(watcher->shared.kernel);
-	if (missed)
-		log_line("%ju processes were not watched, since too many were in scope at once",
-			 (uintmax_t)missed);
+	if (descendants)
+		log_line("%zu descendant processes run on, and are no longer watched", descendants);
+	watcher_warn_of_unwatched(watcher);
+}
+
+bool watcher_saw_signal(struct watcher *watcher, int number, uint32_t sender)
+{
+	struct sent_signal sent = kernel_sent_signal(watcher->shared.kernel, number);
+
+	return sent.pid == sender && clock_now_ns() < sent.time_ns + SIGNAL_RECENT_NS;
 }

@@ -39,3 +39,6 @@ bool watcher_is_ready(const struct watcher *watcher);
 
 /* Finishes the reports of the deaths so far, and takes the probes out. */
 void watcher_finish(struct watcher *watcher);
+
+/* Whether `sender` has just sent that signal to a process that the user named. */
+bool watcher_saw_signal(struct watcher *watcher, int number, uint32_t sender);

@@ -125,6 +125,15 @@ static uint64_t find_log_call(struct binary *binary)
 	return code_walk_find(&walk, INSN_CALL_REGISTER, WHOLE_FUNCTION) ? 0 : call;
 }
 
+/* The exported function only jumps to the one that runs AppDomain.UnhandledException. */
+static uint64_t find_last_chance(struct binary *binary)
+{
+	struct code_walk walk = walk_export(binary, "mono_unhandled_exception");
+	uint64_t target = next_target(&walk, INSN_JUMP, 2);
+
+	return binary_function_entry(binary, target) == target ? target : 0;
+}
+
 /* mono_domain_get_by_id() compares the id with the 16-bit count, and then loads the list. */
 static void find_domains(struct binary *binary, struct mono_build *build)
 {
@@ -189,6 +198,7 @@ static const char *find_internals(struct binary *binary, struct mono_build *buil
 	site[MONO_SITE_CODE_REMOVED] = binary_function_entry(binary, uses[ANCHOR_CODE_REMOVED]);
 	site[MONO_SITE_DOMAIN_FREED] =
 		binary_function_entry(binary, binary_export(binary, "mono_domain_free"));
+	site[MONO_SITE_LAST_CHANCE] = find_last_chance(binary);
 	site[MONO_SITE_LOG] = find_log_call(binary);
 	for (int i = 0; i < MONO_SITE_COUNT; i++)
 		if (!site[i])
@@ -200,6 +210,7 @@ static const char *find_internals(struct binary *binary, struct mono_build *buil
 	build->unwind_table = find_unwind_table(binary);
 	build->gc_stats = find_gc_stats(binary, uses[ANCHOR_GC_STATS]);
 	build->heap_bytes = find_heap_bytes(binary);
+	build->uses_interpreter = binary_export(binary, "mono_use_interpreter");
 	find_domains(binary, build);
 	if (!build->thread_table)
 		return "the table of threads";

@@ -6,6 +6,7 @@
 enum mono_site {
 	MONO_SITE_NATIVE_CRASH,	       /* mono_handle_native_crash */
 	MONO_SITE_UNHANDLED_EXCEPTION, /* mono_invoke_unhandled_exception_hook(exception) */
+	MONO_SITE_LAST_CHANCE,	       /* mono_unhandled_exception_internal(exception) */
 	MONO_SITE_CODE_ADDED,	       /* mono_jit_info_table_add(domain, info) */
 	MONO_SITE_LOG,		       /* eglib's call of its log handler(domain, level, text) */
 	MONO_SITE_STACK_OVERFLOW,      /* mono_handle_hard_stack_ovf */
@@ -32,6 +33,7 @@ struct mono_build {
 	uint64_t thread_table;
 	uint64_t gc_stats;
 	uint64_t heap_bytes;
+	uint64_t uses_interpreter;
 };
 
 struct runtime_build *mono_inspect(struct binary *binary);

@@ -24,6 +24,7 @@ struct mono {
 	struct rec_head message_origin;
 	char *message;
 	uint64_t exception;
+	uint64_t exception_ns;
 	struct pieces *exception_memory;
 
 	/* For a report. */
@@ -86,9 +87,11 @@ static void mono_probe_hit(struct runtime *runtime, const struct rec_probe *hit,
 {
 	struct mono *mono = mono_of(runtime);
 
-	if (hit->purpose == MONO_SITE_UNHANDLED_EXCEPTION) {
+	if (hit->purpose == MONO_SITE_UNHANDLED_EXCEPTION ||
+	    hit->purpose == MONO_SITE_LAST_CHANCE) {
 		pieces_free(mono->exception_memory);
 		mono->exception = hit->args[0];
+		mono->exception_ns = hit->head.time_ns;
 		mono->exception_memory = copied;
 	} else if (hit->purpose == MONO_SITE_LOG) {
 		mono_note_message(mono, hit, &copied->memory);
@@ -244,6 +247,13 @@ static void describe_service(struct mono *mono, const struct mono_build *build, 
 		json_set_text(process, "service", text_basename(name));
 }
 
+static bool mono_is_interpreting(struct mono *mono, const struct mono_build *build)
+{
+	struct peek peek = { mono->memory, !build->uses_interpreter };
+
+	return peek_u32(&peek, mono->common.base + build->uses_interpreter);
+}
+
 static void mono_describe_process(struct runtime *runtime, json_t *report)
 {
 	const struct mono_build *build = (const struct mono_build *)runtime->build;
@@ -255,6 +265,11 @@ static void mono_describe_process(struct runtime *runtime, json_t *report)
 	json_set_text(settings, "architecture", "amd64");
 	describe_service(mono, build, process);
 	describe_gc(mono, build, json_ensure_object(report, "memory"));
+	if (mono_is_interpreting(mono, build)) {
+		report_warn(report, "interpreter",
+			    "Mono runs with --interp, and interpreted methods have no frames");
+		json_object_set_new(report, "complete", json_false());
+	}
 	if (mono->threads.incomplete)
 		report_warn(report, "runtime-threads",
 			    "Mono's list of threads could not be read whole, so some threads have "
@@ -272,7 +287,9 @@ static void mono_explain(struct runtime *runtime, const struct rec_death *death,
 	struct mono *mono = mono_of(runtime);
 	const struct rec_head *origin = &mono->message_origin;
 
-	if (mono->exception_memory) {
+	/* An embedder, or the legacy policy, lets a process outlive an unhandled exception. */
+	if (mono->exception_memory &&
+	    mono->exception_ns == (death->signal.time_ns ?: death->verdict_ns)) {
 		struct memory_layers both =
 			memory_layers_make(&mono->exception_memory->memory, mono->memory);
 

@@ -145,6 +145,7 @@ void mono_write_recipes(struct mono_build *build)
 		R_GLOBAL(build->thread_table), R_VISIT(0, L_THREAD_TABLE),
 		R_GLOBAL(build->gc_stats), R_COPY(0, GC_STATS_SIZE),
 		R_GLOBAL(build->heap_bytes), R_COPY(0, 8),
+		R_GLOBAL(build->uses_interpreter), R_COPY(0, 4),
 		R_GLOBAL(build->domain_list), R_FOLLOW(0), R_FOLLOW(0),
 		R_VISIT(DOMAIN_FRIENDLY_NAME, L_STRING), R_END,
 	R_LABEL(L_THREAD_TABLE),
@@ -182,6 +183,7 @@ void mono_write_recipes(struct mono_build *build)
 	book->at_death = labels.step[L_DEATH];
 	book->code_tables = labels.step[L_DOMAIN_TABLES];
 	add_site(build, MONO_SITE_UNHANDLED_EXCEPTION, SITE_FATAL, labels.step[L_EXCEPTION], 0);
+	add_site(build, MONO_SITE_LAST_CHANCE, SITE_SUSPECT, labels.step[L_EXCEPTION], 0);
 	add_site(build, MONO_SITE_NATIVE_CRASH, SITE_FATAL_OF_FAULT, RECIPE_NONE, 0);
 	add_site(build, MONO_SITE_STACK_OVERFLOW, SITE_FATAL_OF_FAULT, RECIPE_NONE, 0);
 	add_site(build, MONO_SITE_LOG, SITE_ROUTINE, labels.step[L_STRING], 2);

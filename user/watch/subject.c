@@ -1,0 +1,247 @@
+#include "watch/subject.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "watch/proc.h"
+
+/* BPF may skip a suspect that comes within 0.1 s of another, so the check allows for that. */
+#define HANG_CHECK_NS (HANDLER_HUNG_NS + 150 * NS_PER_MS)
+#define RECOVERY_CHECK_NS (250 * NS_PER_MS)
+
+#define LIST_AFTER_FORK_NS (50 * NS_PER_MS) /* by when most forks have gone on to an exec */
+#define LIST_RETRY_NS NS_PER_S		    /* a full ring may have lost the end of the list */
+#define LIST_PERIOD_NS (20 * NS_PER_S)
+
+#define LAST_MOMENTS_NS (3 * NS_PER_MS) /* from a fatal path to the exit */
+
+void subject_sweep(const struct subject *subject, enum sweep_mode mode)
+{
+	kernel_sweep(subject->context->kernel, subject->process.pid,
+		     (struct sweep_request){ .mode = mode }, NULL, 0);
+}
+
+static const struct mapped_file *program_open(struct files *files, const char *program)
+{
+	cleanup(freep) char *path = file_find_program(program);
+	int fd = path ? file_open_regular(AT_FDCWD, path) : -1;
+
+	return fd < 0 ? NULL : files_adopt(files, fd, NULL);
+}
+
+/* A runtime can crash within 20 ms of its exec, so what can be done before that is done now. */
+static void subject_prepare(struct subject *subject, const char *next_program)
+{
+	struct files *files = subject->context->files;
+
+	if (next_program) {
+		subject->prepared = program_open(files, next_program);
+		attachment_prepare(&subject->attachment, subject->prepared);
+	}
+	if (subject->process.event != PROCESS_ENROLLED || subject->attachment.probes.tid ||
+	    !(subject->process.flags & PROCESS_CHILDREN))
+		return;
+	for (const struct runtime_ops *const *ops = runtimes; *ops; ops++)
+		files_release(files, program_open(files, (*ops)->launcher));
+}
+
+void subject_init(struct subject_context *context, const struct rec_process *process,
+		  const char *next_program, struct subject *ret)
+{
+	int proc_fd = proc_open(process->pid, process->start_ns);
+
+	*ret = (struct subject){
+		.context = context,
+		.process = *process,
+		.proc_fd = proc_fd,
+		.attachment = { .kernel = context->kernel,
+				.process = &ret->process,
+				.proc_fd = proc_fd },
+		.list_ns = clock_now_ns() +
+			   (process->event == PROCESS_FORKED ? LIST_AFTER_FORK_NS : LIST_RETRY_NS),
+		.handler_check_ns = UINT64_MAX,
+	};
+	holdings_init(context->files, proc_fd, &ret->holdings);
+	subject_prepare(ret, next_program);
+}
+
+static void subject_forget_death(struct subject *subject)
+{
+	dying_deinit(&subject->dying);
+	capture_deinit(&subject->capture);
+}
+
+/* Reports the death of the program that ran so far, if it died. */
+static void subject_end_program(struct subject *subject)
+{
+	if (subject->capture.has_death) {
+		dying_advance(&subject->dying, subject, true);
+		subject->earlier_deaths++;
+	}
+	subject_forget_death(subject);
+}
+
+void subject_deinit(struct subject *subject)
+{
+	subject_end_program(subject);
+	attachment_reset(&subject->attachment);
+	holdings_deinit(&subject->holdings);
+	files_release(subject->context->files, subject->prepared);
+	closep(&subject->proc_fd);
+}
+
+static void subject_on_exec(struct subject *subject, const struct rec_process *process)
+{
+	subject_end_program(subject);
+	if (subject->attachment.file)
+		attachment_reset(&subject->attachment);
+	subject->process = *process;
+	holdings_deinit(&subject->holdings);
+	holdings_init(subject->context->files, subject->proc_fd, &subject->holdings);
+}
+
+/* Some deaths show only at a probe, and else look like any failure. */
+static void subject_warn_if_late(const struct subject *subject)
+{
+	const struct probes *probes = &subject->attachment.probes;
+	int status = subject->exit.wait_status;
+
+	if (subject->capture.has_death || !subject->attachment.runtime || !WIFEXITED(status) ||
+	    !WEXITSTATUS(status))
+		return;
+	if (!probes->tid || subject->exit.head.time_ns < probes->attached_ns + LAST_MOMENTS_NS)
+		log_line("process %u ended with status %d before its runtime could be probed; "
+			 "if that was an unhandled exception, there is no report of it",
+			 subject->process.pid, WEXITSTATUS(status));
+}
+
+static void subject_on_exit(struct subject *subject, const struct rec_exit *exit)
+{
+	/* Two threads that end at once may both take themselves for the last. */
+	if (subject->has_exited)
+		return;
+	subject->exit = *exit;
+	subject->has_exited = true;
+	subject_warn_if_late(subject);
+}
+
+static void subject_on_mapping(struct subject *subject, const struct rec_mapping *record,
+			       size_t size)
+{
+	cleanup(mapping_list_deinit) mapping_list one = { 0 };
+
+	if (!record->flags) {
+		holdings_prune(&subject->holdings);
+		subject->is_listed = true;
+		subject->list_ns = clock_now_ns() + LIST_PERIOD_NS;
+		return;
+	}
+	mapping_list_add(&one, record, size);
+	attachment_see(&subject->attachment, holdings_add(&subject->holdings, one.items),
+		       one.items);
+}
+
+void subject_add_record(struct subject *subject, const struct rec_head *record, size_t size)
+{
+	if (record->kind == REC_PROCESS) {
+		subject_on_exec(subject, (const struct rec_process *)record);
+	} else if (record->kind == REC_EXIT) {
+		subject_on_exit(subject, (const struct rec_exit *)record);
+	} else if (record->kind == REC_THREAD_EXIT) {
+		if (!subject->capture.has_death)
+			attachment_thread_ended(&subject->attachment, record->tid);
+	} else if (record->kind == REC_WITHDRAWN) {
+		dying_withdraw(&subject->dying, subject);
+		subject_forget_death(subject);
+	} else if (record->kind == REC_MAPPING && record->lane == LANE_LIVE) {
+		subject_on_mapping(subject, (const struct rec_mapping *)record, size);
+	} else if (record->kind == REC_PROBE) {
+		attachment_probe_hit(&subject->attachment, (const struct rec_probe *)record,
+				     capture_take_copied(&subject->capture, record));
+	} else {
+		capture_add(&subject->capture, record, size);
+	}
+
+	if (record->kind == REC_SUSPECT) {
+		subject->last_suspect_ns = record->time_ns;
+		subject->handler_check_ns =
+			MIN(subject->handler_check_ns, record->time_ns + HANG_CHECK_NS);
+	}
+}
+
+void subject_count_dropped(struct subject *subject, uint64_t count)
+{
+	subject->dropped_records += count;
+	if (count)
+		subject->attachment.code_is_known = false;
+}
+
+/* Has BPF see whether a suspect hangs, or whether one that did has recovered. */
+static void subject_check_handler(struct subject *subject)
+{
+	uint64_t now_ns = clock_now_ns(), latest_ns = subject->last_suspect_ns + HANG_CHECK_NS;
+
+	if (now_ns >= subject->handler_check_ns) {
+		subject_sweep(subject, SWEEP_CHECK_HANDLER);
+		subject->handler_check_ns = latest_ns > now_ns ? latest_ns : UINT64_MAX;
+	}
+	if (subject->capture.has_death && subject->capture.death.trigger == DEATH_HANDLER_HUNG)
+		subject->handler_check_ns =
+			MIN(subject->handler_check_ns, now_ns + RECOVERY_CHECK_NS);
+}
+
+/* Says at the attach, and not only at a death, that reports will lack managed frames. */
+static void subject_attach(struct subject *subject)
+{
+	struct attachment *attachment = &subject->attachment;
+	const struct runtime_build *build = attachment->file ? attachment->file->build : NULL;
+	int old_error = attachment->probe_error;
+	uint32_t pid = subject->process.pid;
+
+	attachment_update(attachment);
+	if (build && build->refusal && !old_error) {
+		attachment->probe_error = -EOPNOTSUPP;
+		log_line("process %u runs %s %s, which gets native frames only: %s", pid,
+			 build->ops->name,
+			 *build->version ? build->version : "of an unknown version",
+			 build->refusal);
+	} else if (!old_error && attachment->probe_error && attachment->probe_error != -ESRCH) {
+		log_errno(attachment->probe_error,
+			  "process %u cannot be probed, so a death with no signal will go unseen",
+			  pid);
+	}
+}
+
+static uint64_t subject_tend_living(struct subject *subject)
+{
+	subject_attach(subject);
+	if (clock_now_ns() >= subject->list_ns) {
+		subject_sweep(subject, SWEEP_LIST);
+		subject->list_ns = clock_now_ns() + LIST_RETRY_NS;
+	}
+	return subject->list_ns;
+}
+
+bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns)
+{
+	bool has_death = subject->capture.has_death;
+
+	if (subject->has_exited) {
+		subject_end_program(subject);
+		*ret_due_ns = probes_release_due_ns(&subject->attachment.probes,
+						    subject->exit.head.time_ns);
+		return !stopping && *ret_due_ns > clock_now_ns();
+	}
+	if (stopping && (!has_death || subject->dying.composed))
+		return false;
+
+	uint64_t due_ns = has_death ? dying_advance(&subject->dying, subject, false)
+				    : subject_tend_living(subject);
+	subject_check_handler(subject);
+	*ret_due_ns = MIN(due_ns, subject->handler_check_ns);
+	return true;
+}

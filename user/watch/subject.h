@@ -1,0 +1,51 @@
+/* One process in scope: what is known of it, and what its records and its timers lead to. */
+#pragma once
+
+#include "capture/capture.h"
+#include "watch/attachment.h"
+#include "watch/dying.h"
+#include "watch/publisher.h"
+
+/* What all subjects share. */
+struct subject_context {
+	struct kernel *kernel;
+	struct files *files;
+	struct publisher publisher;
+	struct debug_search search;
+};
+
+struct subject {
+	struct subject_context *context;
+	struct rec_process process;
+	int proc_fd; /* negative if the process was gone when it was met */
+	struct holdings holdings;
+	struct attachment attachment;
+	const struct mapped_file *prepared; /* the program that it was about to execute */
+	struct capture capture;
+	struct dying dying;
+	uint64_t dropped_records;
+	unsigned earlier_deaths;
+
+	bool is_listed;		   /* a whole list of its mappings has come */
+	uint64_t list_ns;	   /* when to ask for the next */
+	uint64_t handler_check_ns; /* UINT64_MAX if none is due */
+	uint64_t last_suspect_ns;
+
+	bool has_exited;
+	struct rec_exit exit;
+};
+
+/* `next_program`, if given, is what the process is about to execute. */
+void subject_init(struct subject_context *context, const struct rec_process *process,
+		  const char *next_program, struct subject *ret);
+
+/* Finishes the report, if there is one to finish. */
+void subject_deinit(struct subject *subject);
+
+void subject_add_record(struct subject *subject, const struct rec_head *record, size_t size);
+void subject_count_dropped(struct subject *subject, uint64_t count);
+
+/* Does what is due, and sets when to call again at the latest. False once nothing is left to do. */
+bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns);
+
+void subject_sweep(const struct subject *subject, enum sweep_mode mode);
