@@ -31,6 +31,7 @@ __noinline int death_describe(__u32 number, __u32 trigger, __u32 crashed_tid)
 	death->anonymous_pages = mm_pages(mm, 1);
 	death->swap_pages = mm_pages(mm, 2);
 	death->shared_pages = mm_pages(mm, 3);
+	death->is_provisional = false;
 	death->signal.time_ns = 0;
 	death->handled.time_ns = 0;
 	bpf_core_read(death->comm, sizeof(death->comm), &leader->comm);
@@ -70,6 +71,25 @@ static __always_inline void death_withdraw(struct job *job, struct process *proc
 static __always_inline void death_review(struct job *job, struct process *process)
 {
 	if (process->provisional && !suspect_is_in_handler(&process->suspect))
+		death_withdraw(job, process);
+}
+
+/* A thread that has returned from the suspect's call may be as deep again, in another. */
+static __always_inline bool suspect_is_call(struct process *process)
+{
+	return process->provisional && !process->suspect.fault.number;
+}
+
+/* Likewise, for a job that runs in the process itself. */
+static __always_inline void death_review_own(struct job *job, struct process *process)
+{
+	const struct signal_event *call = &process->suspect.fault;
+	__u64 word;
+
+	death_review(job, process);
+	if (suspect_is_call(process) &&
+	    !bpf_probe_read_user(&word, sizeof(word), (void *)call->regs[DWARF_SP]) &&
+	    word != call->address)
 		death_withdraw(job, process);
 }
 
@@ -156,8 +176,5 @@ static __always_inline void suspect_send(struct job *job, const struct signal_ev
 	job->death.signal = *fault;
 	thread_capture_own(job, LANE_SUSPECT, TIER_ROUTINE, NULL);
 	mappings_send(job->number);
-	/* A runtime that is told to exit takes its tables down first. */
-	if (!fault->number)
-		death_run_books(job->number, true);
 	job_send(job, &job->death.head, REC_SUSPECT, sizeof(job->death), true);
 }

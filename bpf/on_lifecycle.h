@@ -178,7 +178,7 @@ int on_exit(const __u64 *args)
 	bool last = !BPF_CORE_READ(task, signal, live.counter);
 
 	if (job) {
-		death_review(job, process);
+		death_review_own(job, process);
 		if (process->suspect.task == task && !task_is_in_group_exit(task))
 			death_withdraw(job, process);
 		/* The memory may be gone by now: the report rests on the copy of the suspect. */

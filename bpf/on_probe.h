@@ -35,20 +35,16 @@ static __always_inline void probe_send(struct job *job, struct process *process,
 	job_send(job, &job->probe.head, REC_PROBE, sizeof(job->probe), wake);
 }
 
-static __always_inline void probe_suspect(struct job *job, struct process *process,
-					  struct task_struct *task, struct probe_site *site)
+/* The verdict stands for as long as the thread is in this call. */
+static __always_inline void probe_make_suspect(struct job *job, struct process *process,
+					       struct task_struct *task)
 {
 	struct suspect *suspect = &process->suspect;
 
-	if (process->verdict_ns || suspect_is_in_handler(suspect))
-		return;
 	suspect->fault = (struct signal_event){ .time_ns = job->head.time_ns };
 	regs_convert(&job->regs, suspect->fault.regs);
 	bpf_probe_read_user(&suspect->fault.address, sizeof(__u64), (void *)job->regs.sp);
 	suspect_set(suspect, task, job->head.tid);
-	job->tier = TIER_THREADS;
-	probe_send(job, process, site, false);
-	suspect_send(job, &suspect->fault);
 }
 
 static __always_inline void probe_fatal(struct job *job, struct process *process,
@@ -57,31 +53,29 @@ static __always_inline void probe_fatal(struct job *job, struct process *process
 	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
 	const struct signal_event *fault =
 		site->verdict == SITE_FATAL_OF_FAULT ? probe_fault(job, thread) : NULL;
-	struct suspect *suspect = &process->suspect;
 
-	if (suspect->task == task)
+	if (site->verdict == SITE_FATAL && process->suspect.task == task)
 		process->provisional = false;
-	death_review(job, process);
+	death_review_own(job, process);
 
-	bool of_suspect = fault && !suspect->fault.number && suspect_is_in_handler(suspect);
-	bool decided =
-		death_claim(job, process, DEATH_PROBE, of_suspect ? suspect->tid : job->head.tid);
-
+	bool decided = death_claim(job, process, DEATH_PROBE, job->head.tid);
 	if (thread_is_wanted(process, task)) {
 		thread_capture_own(job, LANE_SELF, decided ? TIER_CRASH : TIER_STACKS, fault);
 		thread_mark_captured(process, task);
 	}
 	if (!decided)
 		return;
-	if (of_suspect) {
-		job->death.signal = suspect->fault;
-	} else if (fault && thread) {
+	if (fault && thread) {
 		job->death.signal = *fault;
 		job->death.handled = thread->trap;
 	}
+	if (site->verdict == SITE_PROVISIONAL)
+		probe_make_suspect(job, process, task);
+	job->death.is_provisional = site->verdict == SITE_PROVISIONAL;
 	job->head.lane = LANE_LIVE;
 	probe_send(job, process, site, false);
 	death_send(job, process);
+	process->provisional = job->death.is_provisional;
 }
 
 static __always_inline int probe_hit(void *context)
@@ -98,8 +92,6 @@ static __always_inline int probe_hit(void *context)
 	if (site->verdict == SITE_ROUTINE) {
 		job->tier = TIER_ROUTINE;
 		probe_send(job, process, site, !process_code_is_known(process));
-	} else if (site->verdict == SITE_SUSPECT) {
-		probe_suspect(job, process, task, site);
 	} else {
 		probe_fatal(job, process, task, site);
 	}

@@ -99,11 +99,8 @@ static __always_inline bool signal_ends_suspect(struct process *process, struct 
 
 	if (number == SIGKILL && !task_is_killed(task))
 		return suspect_called_exit(suspect);
-	if (!suspect_is_in_handler(suspect))
-		return false;
-	return !suspect->fault.number ||
-	       (process->sent_signal == (__u32)number && process->sender.is_self &&
-		(number == SIGKILL || task != suspect->task));
+	return suspect_is_in_handler(suspect) && process->sent_signal == (__u32)number &&
+	       process->sender.is_self && (number == SIGKILL || task != suspect->task);
 }
 
 /* Returns true if this delivery decides the death. */
@@ -156,7 +153,7 @@ int on_signal_deliver(const __u64 *args)
 	struct job *job = job_begin(process, task);
 	if (!job)
 		return 0;
-	death_review(job, process);
+	death_review_own(job, process);
 	job_read_regs(job, task);
 	if (handled)
 		fault_keep(job, process, task, args);

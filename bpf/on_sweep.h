@@ -33,17 +33,25 @@ static __always_inline bool thread_capture_remote(struct job *job, struct task_s
 }
 
 /* After a second, a suspect is either hung or cleared. */
-static __always_inline void sweep_check_handler(struct job *job, struct process *process)
+static __always_inline void sweep_check_handler(struct job *job, struct process *process,
+						struct task_struct *task)
 {
 	struct suspect *suspect = &process->suspect;
+	__u64 word;
 
 	death_review(job, process);
+	if (suspect_is_call(process) && suspect->tid == job->head.tid &&
+	    !bpf_copy_from_user_task(&word, sizeof(word), (void *)suspect->fault.regs[DWARF_SP],
+				     task, 0) &&
+	    word != suspect->fault.address)
+		death_withdraw(job, process);
 	if (process->verdict_ns || suspect->tid != job->head.tid ||
 	    (__s64)(job->head.time_ns - suspect->fault.time_ns) < (__s64)HANDLER_HUNG_NS)
 		return;
 	if (!suspect_is_in_handler(suspect)) {
 		suspect->task = NULL;
 	} else if (death_claim_for_suspect(job, process, DEATH_HANDLER_HUNG)) {
+		job->death.is_provisional = true;
 		death_send_mappings(job);
 		death_send_record(job, process);
 		process->provisional = true;
@@ -92,7 +100,7 @@ int on_sweep(struct bpf_iter__task *context)
 		process_send_mappings(job);
 		request->mode = SWEEP_DONE;
 	} else if (request->mode == SWEEP_CHECK_HANDLER) {
-		sweep_check_handler(job, process);
+		sweep_check_handler(job, process, task);
 	} else if (request->mode == SWEEP_WITHDRAW) {
 		death_withdraw(job, process);
 	} else if (thread_is_wanted(process, task)) {

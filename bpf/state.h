@@ -17,7 +17,7 @@ struct suspect {
 struct process {
 	__u64 key;
 	__u64 verdict_ns;  /* not 0 once it is known to die */
-	__u64 provisional; /* the verdict rests only on how long a handler takes */
+	__u64 provisional; /* the verdict holds only while the suspect is in its handler */
 	__u64 suspect_credit_ns;
 	__u32 flags; /* enum process_flag */
 	__u32 exec_count;

@@ -23,7 +23,7 @@ enum rec_kind {
 	REC_THREAD,	 /* struct rec_thread; likewise */
 	REC_SUSPECT,	 /* struct rec_death, for a fault that a handler may yet survive */
 	REC_DEATH,	 /* struct rec_death; it closes what came on LANE_PROCESS */
-	REC_WITHDRAWN,	 /* the head alone: a handler that seemed to hang has recovered */
+	REC_WITHDRAWN,	 /* the head alone: the process has outlived a provisional verdict */
 };
 
 /* Records that belong together have the same tid and lane, and come in order. */
@@ -166,7 +166,7 @@ struct signal_sender {
 	char comm[COMM_SIZE];
 };
 
-/* With `number` 0 it is a call at a SITE_SUSPECT, and `address` is where that returns to. */
+/* With `number` 0 it is a call at a SITE_PROVISIONAL, and `address` is where that returns to. */
 struct signal_event {
 	__u64 time_ns; /* 0: there was none */
 	__u64 address;
@@ -194,7 +194,9 @@ struct rec_death {
 	__u32 thread_count;
 	__u32 uid;
 	__u32 lost_records;
-	__u32 recipes_cut; /* a recipe ran out of steps */
+	__u32 recipes_cut;    /* a recipe ran out of steps */
+	__u32 is_provisional; /* a REC_WITHDRAWN may follow */
+	__u32 unused;
 	__u64 verdict_ns;
 	__u64 virtual_pages; /* 0 if the address space was gone */
 	__u64 file_pages;
@@ -218,8 +220,8 @@ struct rec_probe {
 
 enum site_verdict {
 	SITE_ROUTINE,
-	SITE_SUSPECT, /* it calls the program's handlers for a failure that is usually fatal */
-	SITE_FATAL,   /* the process will die, for a reason that starts here */
+	SITE_PROVISIONAL,    /* as SITE_FATAL, but withdrawn if the call returns and all goes on */
+	SITE_FATAL,	     /* the process will die, for a reason that starts here */
 	SITE_FATAL_OF_FAULT, /* it will die of this thread's last fault */
 };
 

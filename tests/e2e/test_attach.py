@@ -76,6 +76,15 @@ class Attach(MonoCase):
     def test_exception_before_the_probes_are_in_is_owned_up_to(self):
         self.assertIn("unhandled exception", self.run_unprobed("throw").stderr)
 
+    def test_child_that_forks_without_an_exec(self):
+        report = self.only_report(self.start_run(self.mono.command("in_forked_child=throw")).finish())
+        self.assert_top(crashed_thread(report), ("Shop.Faults:Throw ()", "throw"))
+
+    def test_interpreter_is_owned_up_to(self):
+        report = self.crash([self.mono.program, "--interp", self.mono.assembly(), "fresh"], KILLED)
+        self.assertIn("interpreter", [note["code"] for note in report["warnings"]])
+        self.assertFalse(report["complete"])
+
     def test_in_a_pid_namespace(self):
         report = self.only_report(self.start_run(
             ["unshare", "--pid", "--fork", *shell("{mono}; exit 0", mono=self.mono.command(

@@ -2,11 +2,14 @@
 
 import os
 import random
+import shutil
+import signal
+import time
 import unicodedata
 
 from support.case import KILLED, SEGFAULTED, Case, MonoCase, each_mono, require
-from support.report import crashed_thread, frame_named, main_thread, names, thread_where
-from support.targets import MONO_6_12, build_library, native
+from support.report import crashed_thread, frame_named, main_thread, names, place, thread_where
+from support.targets import MONO_6_12, build_library, library, native
 
 HOSTILE_TEXT = 'a"b\\c\x1b[31m\x07\r\n\x9bé世'  # Workers.Hostile in Target.cs
 HOSTILE_BYTES = b'<"\\\x1b[2J\n\xff\xc2\x9b\xe4>'
@@ -77,6 +80,38 @@ class Native(HostileText, Case):
             impostor.replace(program.with_name("libsteps.so"))
 
         self.assert_survives_change(replace)
+
+    def test_library_overwritten_in_place(self):
+        program = self.copy_of(native())
+        impostor = build_library(self.new_folder(), "-Dpark=impostor", "-O2")
+        run = self.start_run([program, "named_thread=bystander", "gate"])
+        pid = run.await_gate()
+        program.with_name("libsteps.so").write_bytes(impostor.read_bytes())
+        os.kill(pid, signal.SIGKILL)
+        report = self.finish_crash(run.wait(), KILLED)
+        self.assertEqual([note["code"] for note in report["warnings"]], ["module-overwritten"])
+        self.assertEqual({frame.get("name") for thread in report["threads"]
+                          for frame in thread["frames"] if frame.get("module") == "libsteps.so"},
+                         {None})
+
+    def test_files_that_differ_only_in_their_file_system(self):
+        """Each library is the first file on a tmpfs, and all have one size and time."""
+        script = 'for name; do mount -t tmpfs none $name; cp -p $name.so $name/libsteps.so; '
+        script += f'LD_LIBRARY_PATH=$name {native()} park & done; echo ready $$; read -r _; '
+        script += 'kill -ABRT $(jobs -p); wait'
+        for name in "alpha", "gamma":
+            (self.folder / name).mkdir()
+            copy = self.folder / f"{name}.so"
+            copy.write_bytes(library().read_bytes().replace(b"steps.c", f"{name}.c".encode()))
+            os.utime(copy, (0, 0))
+        for name in "bash", "cp":
+            self.put_on_path(name).symlink_to(shutil.which(name))
+        run = self.start_run(["unshare", "--mount", "bash", "-c", script, "bash", "alpha", "gamma"])
+        run.await_gate()
+        time.sleep(1)  # For both to get into the library.
+        run.finish()
+        self.assertCountEqual([place(frame_named(main_thread(report), "park"))[0]
+                               for report in self.reports()], ["alpha.c", "gamma.c"])
 
 
 @each_mono

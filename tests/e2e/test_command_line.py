@@ -6,6 +6,7 @@ import pwd
 import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
 from support.case import KILLED, NOBODY, SEGFAULTED, Case
@@ -64,6 +65,26 @@ class Run(Case):
                 run.await_gate()
                 run.send_signal(number)
                 self.assert_no_report(run.wait(), 128 + number)
+
+    def test_each_signal_arrives_once(self):
+        number = signal.SIGRTMIN + 3  # These queue, so a second one would be counted.
+        for send in os.kill, os.killpg:
+            with self.subTest(send.__name__):
+                run = self.start_run([native(), f"count_signal={number}"])
+                run.await_gate()
+                send(run.pid, number)
+                time.sleep(1)  # No event marks that a signal was not passed on.
+                self.assert_no_report(run, 1)
+
+    def test_says_when_descendants_run_on(self):
+        self.assertIn("no longer watched", self.start_run(["sh", "-c", "sleep 9 &"]).finish().stderr)
+
+    def test_full_disk_starts_the_command_and_prints_the_report(self):
+        fill = ('mount -t tmpfs -o size=4k none "$0" && ! cat /dev/zero >"$0/ballast" && exec "$@"')
+        run = self.start(["unshare", "--mount", "sh", "-c", fill, self.store.parent,
+                          *self.run_command([native(), "fault_write"])]).finish()
+        self.assert_status(run, SEGFAULTED)
+        self.assertRegex(run.stderr, r"(?s)No space left.*\nCRASH .*fault_write")
 
     def test_outlives_a_signal_that_the_command_handles(self):
         run = self.start_run(["sh", "-c", "trap 'exit 9' TERM; echo ready $$; read -r line"])

@@ -69,6 +69,20 @@ class Deaths(MonoCase):
         self.assert_unhandled_exception(report)
         self.assert_fields(crashed_thread(report), name="a thread of its own")
 
+    def test_exception_whose_last_handler_ends_the_process(self):
+        for status, step in (7, "exit=7"), (KILLED, "die_now"), (ABORTED, "fail_fast"):
+            with self.subTest(step):
+                # No parked worker, for which Environment.Exit would wait.
+                report = self.mono_crash(status, f"on_unhandled={step}", "throw")
+                self.assert_unhandled_exception(report)
+
+    def test_exception_whose_last_handler_hangs(self):
+        run = self.start_run(self.mono.command("on_unhandled=park", "throw"))
+        self.assert_unhandled_exception(self.await_hung_report(run))
+
+    def test_crash_after_an_exception_that_was_survived(self):
+        self.assert_import_crash(self.die(ABORTED, "survive_exception", "import"))
+
     def test_unhandled_null_reference(self):
         report = self.die(1, "null")
         self.assert_fields(report["cause"], kind="unhandled-exception",
@@ -179,6 +193,11 @@ class NonDeaths(MonoCase):
 
     def test_caught_fault_is_not_taken_for_a_hang(self):
         self.assert_no_report(self.start_run(self.mono.command("catch_nulls=1", "linger")), 0)
+
+    def test_exception_that_an_embedder_survives(self):
+        for step in "nothing", "descend_1000=linger":
+            with self.subTest(step):
+                self.assert_no_report(self.start_run(self.mono.command("survive_exception", step)), 0)
 
     def test_return_from_main(self):
         self.assert_no_report(self.start_run(self.mono.command("nothing")), 0)

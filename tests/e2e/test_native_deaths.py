@@ -152,6 +152,32 @@ class Handlers(Case):
     def test_handler_that_exits(self):
         self.assert_first_fault(self.crash(self.command("exit_at_once"), 1))
 
+    def test_handler_that_kills_its_process(self):
+        self.assert_first_fault(self.crash(self.command("die_now"), KILLED))
+
+    def test_handler_whose_signal_goes_to_another_thread(self):
+        report = self.crash([native(), "on_sigsegv=kill_again", "on_new_thread=fault_write"],
+                            SEGFAULTED)
+        self.assert_fields(report["cause"], kind="fault", address="0x10")
+        self.assert_fields(crashed_thread(report), name="stranger")
+
+    def test_handler_that_restarts_the_program(self):
+        run = self.start_run([native(), "on_sigsegv=restart", "fault_write"]).finish()
+        self.assert_status(run, 0)
+        self.assert_top(crashed_thread(self.only_report(run)), ("fault_write", "fault-write"))
+
+    def test_report_of_a_slow_handler_is_withdrawn(self):
+        command = [native(), "recover_by_mprotect=unlock_page_slowly"]
+        run = self.start_run(command).finish()
+        self.assertEqual((run.status, self.reports()), (0, []))
+        self.assertIn("withdrawn", run.stderr)
+        self.assert_fields(self.crash([*command, "call_abort"], ABORTED)["cause"], kind="abort")
+
+    def test_code_that_only_looks_like_a_handler(self):
+        for steps in ["like_a_handler=linger"], ["linger", "like_a_handler=exit_with=0"]:
+            with self.subTest(steps):
+                self.assert_no_report(self.start_run([native(), "recover_by_jump", *steps]), 0)
+
     def test_handler_that_hangs(self):
         run = self.start_run(self.command("park"))
         hung = self.await_hung_report(run)

@@ -35,7 +35,6 @@ static void suspect_deinit(struct suspect *suspect)
 {
 	thread_free(suspect->thread);
 	mapping_list_deinit(&suspect->mappings);
-	pieces_free(suspect->memory);
 }
 
 void capture_deinit(struct capture *capture)
@@ -121,8 +120,7 @@ static void capture_add_suspect(struct capture *capture, const struct rec_death 
 	struct suspect *slot = &capture->suspects[capture->suspect_count++ % SUSPECTS_KEPT];
 
 	suspect_deinit(slot);
-	*slot = (struct suspect){ *record, take_ptr(stream->thread), stream_take_mappings(stream),
-				  take_ptr(stream->pieces) };
+	*slot = (struct suspect){ *record, take_ptr(stream->thread), stream_take_mappings(stream) };
 }
 
 static void capture_add_death(struct capture *capture, const struct rec_death *record)
@@ -184,8 +182,7 @@ struct suspect *capture_find_suspect(struct capture *capture, uint32_t tid, uint
 			&capture->suspects[(capture->suspect_count - back) % SUSPECTS_KEPT];
 
 		if (suspect->fault.crashed_tid == tid &&
-		    (fault_ns ? suspect->fault.signal.time_ns == fault_ns
-			      : suspect->fault.signal.number))
+		    (!fault_ns || suspect->fault.signal.time_ns == fault_ns))
 			return suspect->thread ? suspect : NULL;
 	}
 	return NULL;

@@ -18,7 +18,6 @@ struct suspect {
 	struct rec_death fault;		/* its time is 0 in an unused slot */
 	struct captured_thread *thread; /* NULL if the ring was full */
 	mapping_list mappings;
-	struct pieces *memory;
 };
 
 struct stream;
@@ -46,7 +45,7 @@ struct pieces *capture_take_copied(struct capture *capture, const struct rec_hea
 
 struct captured_thread *capture_find_thread(const struct capture *capture, uint32_t tid);
 
-/* The thread's suspect of that time, or its last signal's if `fault_ns` is 0; or NULL. */
+/* The thread's suspect of that time, or its last if `fault_ns` is 0; or NULL. */
 struct suspect *capture_find_suspect(struct capture *capture, uint32_t tid, uint64_t fault_ns);
 
 /* The suspect that the death began with, or NULL. */

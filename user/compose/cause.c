@@ -39,12 +39,9 @@ static void crash_set_registers(struct scene *scene, const struct rec_death *dea
 static bool walk_is_handling(const struct scene *scene, const struct walk *walk,
 			     const struct signal_event *fault)
 {
-	uint64_t ip = fault->number ? fault->regs[DWARF_IP] : fault->address;
-	uint64_t sp = fault->regs[DWARF_SP] + (fault->number ? 0 : WORD_SIZE);
-
 	vec_foreach(frame, &walk->frames)
-		if (fault->time_ns && (frame->interrupted || scene->runtime) && frame->ip == ip &&
-		    frame->sp == sp)
+		if (fault->time_ns && (frame->interrupted || scene->runtime) &&
+		    frame->ip == fault->regs[DWARF_IP] && frame->sp == fault->regs[DWARF_SP])
 			return true;
 	return false;
 }

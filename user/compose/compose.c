@@ -188,11 +188,8 @@ static json_t *scene_report(struct scene *scene)
 json_t *compose_report(const struct compose_input *input)
 {
 	cleanup(target_freep) struct target *target = target_new(input->mappings, &input->files);
-	const struct suspect *suspect = capture_find_culprit(input->capture);
-	struct memory_layers at_death =
-		memory_layers_make(&input->capture->memory->memory, &target->memory);
 	struct memory_layers captured =
-		suspect ? memory_layers_make(&suspect->memory->memory, &at_death.memory) : at_death;
+		memory_layers_make(&input->capture->memory->memory, &target->memory);
 	struct memory_layers with_live = memory_layers_make(&captured.memory, input->live);
 	cleanup(compose_frames_forget) struct scene scene = {
 		.input = input,

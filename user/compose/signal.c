@@ -119,7 +119,7 @@ json_t *signal_cause(const struct signal_event *signal, const struct rec_thread 
 	json_t *cause = json_pack("{ss}", "kind", "abort");
 
 	/* A runtime can give up with no signal at all. */
-	if (!signal->time_ns || !signal->number)
+	if (!signal->time_ns)
 		return cause;
 
 	json_object_set_new(cause, "signal", json_sprintf("SIG%s", sigabbrev_np(signal->number)));

@@ -175,7 +175,8 @@ uint64_t dying_advance(struct dying *dying, struct subject *subject, bool last)
 	if (!dying->report || dying->hung)
 		return UINT64_MAX;
 	dying->hung = clock_now_ns() >= hung_ns;
-	if (dying->hung || !dying->stored)
+	/* A provisional verdict is not stored before it has lasted that long. */
+	if (dying->hung || (!dying->stored && !subject->capture.death.is_provisional))
 		dying_publish(dying, subject, dying->hung ? REPORT_HUNG : REPORT_EARLY);
 	return hung_ns;
 }

@@ -189,7 +189,7 @@ static void subject_check_handler(struct subject *subject)
 		subject_sweep(subject, SWEEP_CHECK_HANDLER);
 		subject->handler_check_ns = latest_ns > now_ns ? latest_ns : UINT64_MAX;
 	}
-	if (subject->capture.has_death && subject->capture.death.trigger == DEATH_HANDLER_HUNG)
+	if (subject->capture.has_death && subject->capture.death.is_provisional)
 		subject->handler_check_ns =
 			MIN(subject->handler_check_ns, now_ns + RECOVERY_CHECK_NS);
 }

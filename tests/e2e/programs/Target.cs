@@ -22,6 +22,11 @@ static class Native {
 	[DllImport ("steps")] public static extern void park ();
 	[DllImport ("steps")] public static extern void await_parked (int count);
 
+	[DllImport ("libc")] public static extern int fork ();
+	[DllImport ("libc")] public static extern int wait (IntPtr status);
+
+	[DllImport ("__Internal")] public static extern void mono_unhandled_exception (IntPtr exception);
+	[DllImport ("__Internal")] public static extern IntPtr mono_gchandle_get_target (uint handle);
 	[DllImport ("__Internal")]
 	public static extern void mono_metadata_decode_row (long[] table, int row, int[] cells, int count);
 }
@@ -233,6 +238,23 @@ static class Faults {
 		throw new InvalidOperationException ("order 17 is caf\u00e9-only", inner); // @throw
 	}
 
+	// What an embedder does that logs a script's exception and goes on.
+	public static void Survive ()
+	{
+		var handle = GCHandle.Alloc (new FormatException ("only logged"));
+		Native.mono_unhandled_exception (Native.mono_gchandle_get_target ((uint) (IntPtr) handle));
+		Environment.ExitCode = 0;
+	}
+
+	public static void Fork (string step)
+	{
+		if (Native.fork () == 0) {
+			Native.run_step ("linger");
+			Program.Run (step);
+		}
+		Native.wait (IntPtr.Zero);
+	}
+
 	public static async Task ThrowLater ()
 	{
 		await Task.Yield ();
@@ -306,6 +328,9 @@ static class Program {
 		case "fail_fast": Faults.FailFast (); break;
 		case "throw": Faults.Throw (); break;
 		case "throw_later": Faults.ThrowLater ().GetAwaiter ().GetResult (); break; // @await
+		case "on_unhandled": AppDomain.CurrentDomain.UnhandledException += delegate { Run (argument); }; break;
+		case "survive_exception": Faults.Survive (); break;
+		case "in_forked_child": Faults.Fork (argument); break;
 		case "hoard": Faults.Hoard (); break;
 		case "spinner": Workers.StartSpinner (); break;
 		case "in_new_domain": Tenant.RunInNewDomain (argument); break;

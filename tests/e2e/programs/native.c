@@ -64,6 +64,19 @@ void exit_at_once(void)
 	_exit(1);
 }
 
+/* The kernel gives this signal to the main thread. */
+void kill_again(void)
+{
+	signal(SIGSEGV, SIG_DFL);
+	kill(getpid(), SIGSEGV);
+	park();
+}
+
+void restart(void)
+{
+	execl("/proc/self/exe", "native", NULL);
+}
+
 /* Ways for one to recover */
 
 void jump_back(void)
@@ -86,12 +99,45 @@ void unlock_page(void)
 	mprotect(locked_page, PAGE_BYTES, PROT_READ | PROT_WRITE);
 }
 
-void recover_by_mprotect(void)
+void unlock_page_slowly(void)
+{
+	run_step("linger");
+	unlock_page();
+}
+
+void recover_by_mprotect(const char *step)
 {
 	locked_page = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	on_sigsegv("unlock_page");
+	on_sigsegv(*step ? step : "unlock_page");
 	*(volatile char *)locked_page = 1;
 	signal(SIGSEGV, SIG_DFL);
+}
+
+/* Runs a step with SIGSEGV blocked and far down the stack, as a handler would be. */
+void like_a_handler(const char *step)
+{
+	char far_down[8192];
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	run_step(strncpy(far_down, step, sizeof(far_down) - 1));
+}
+
+static volatile sig_atomic_t signal_count;
+
+static void on_counted_signal(int number)
+{
+	(void)number;
+	signal_count++;
+}
+
+/* Exits with how often the signal came while it waited at a gate. */
+void count_signal(const char *number)
+{
+	signal(atoi(number), on_counted_signal);
+	gate();
+	exit(signal_count);
 }
 
 static void *run_steps(void *steps)

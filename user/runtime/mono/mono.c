@@ -288,8 +288,7 @@ static void mono_explain(struct runtime *runtime, const struct rec_death *death,
 	const struct rec_head *origin = &mono->message_origin;
 
 	/* An embedder, or the legacy policy, lets a process outlive an unhandled exception. */
-	if (mono->exception_memory &&
-	    mono->exception_ns == (death->signal.time_ns ?: death->verdict_ns)) {
+	if (mono->exception_memory && mono->exception_ns == death->verdict_ns) {
 		struct memory_layers both =
 			memory_layers_make(&mono->exception_memory->memory, mono->memory);
 

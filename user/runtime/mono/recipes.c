@@ -183,7 +183,7 @@ void mono_write_recipes(struct mono_build *build)
 	book->at_death = labels.step[L_DEATH];
 	book->code_tables = labels.step[L_DOMAIN_TABLES];
 	add_site(build, MONO_SITE_UNHANDLED_EXCEPTION, SITE_FATAL, labels.step[L_EXCEPTION], 0);
-	add_site(build, MONO_SITE_LAST_CHANCE, SITE_SUSPECT, labels.step[L_EXCEPTION], 0);
+	add_site(build, MONO_SITE_LAST_CHANCE, SITE_PROVISIONAL, labels.step[L_EXCEPTION], 0);
 	add_site(build, MONO_SITE_NATIVE_CRASH, SITE_FATAL_OF_FAULT, RECIPE_NONE, 0);
 	add_site(build, MONO_SITE_STACK_OVERFLOW, SITE_FATAL_OF_FAULT, RECIPE_NONE, 0);
 	add_site(build, MONO_SITE_LOG, SITE_ROUTINE, labels.step[L_STRING], 2);
