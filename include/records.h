@@ -185,6 +185,7 @@ enum death_trigger {
 	DEATH_PROBE,	    /* the runtime entered a fatal path */
 	DEATH_HANDLER_EXIT, /* a fault's handler ended the process */
 	DEATH_HANDLER_HUNG, /* a fault's handler does not return */
+	DEATH_SNAPSHOT,	    /* none: the threads were asked for, perhaps by `signal` */
 };
 
 struct rec_death {

@@ -64,7 +64,7 @@ static const struct signal_event *crash_find_signal(struct scene *scene, struct 
 	const struct signal_event *signal = &death->signal;
 	const struct captured_thread *thread = capture_find_thread(capture, death->crashed_tid);
 
-	if (death->trigger == DEATH_KILLED)
+	if (death->trigger == DEATH_KILLED || death->trigger == DEATH_SNAPSHOT)
 		return signal;
 	if (thread && death->trigger == DEATH_HANDLER_HUNG)
 		crash->has_recovered = thread_has_recovered(scene, thread, signal);
@@ -154,6 +154,10 @@ void crash_init(struct scene *scene, struct crash *ret)
 
 	const struct signal_event *signal = crash_find_signal(scene, ret);
 	ret->time_ns = signal->time_ns ?: scene->input->capture->death.verdict_ns;
+	if (scene->input->capture->death.trigger == DEATH_SNAPSHOT) {
+		ret->cause = signal_snapshot_cause(signal);
+		return;
+	}
 	ret->cause = signal_cause(signal, ret->has_thread ? &ret->thread : NULL);
 	if (scene->runtime)
 		crash_ask_runtime(scene, ret);

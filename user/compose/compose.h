@@ -11,7 +11,7 @@ struct compose_input {
 	struct capture *capture;
 	mapping_list *mappings;
 	struct target_files files;
-	struct memory *live;		   /* NULL once the process is gone */
+	struct memory *live;		   /* the process's own, or a core's; else NULL */
 	const struct runtime_build *build; /* NULL for a native program */
 	struct runtime *runtime;	   /* NULL if the build is refused */
 	bool code_is_known;		   /* the runtime has followed every compilation */

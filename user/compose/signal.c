@@ -114,6 +114,27 @@ static void describe_sender(const struct signal_sender *sender, json_t *cause)
 	json_set_int(json, "uid", sender->uid);
 }
 
+static void describe_signal(const struct signal_event *signal, json_t *cause)
+{
+	const char *name = sigabbrev_np((int)signal->number);
+
+	json_object_set_new(cause, "signal",
+			    name ? json_sprintf("SIG%s", name)
+				 : json_sprintf("SIG%u", signal->number));
+	json_set_text(cause, "code", code_name(signal));
+}
+
+json_t *signal_snapshot_cause(const struct signal_event *signal)
+{
+	json_t *cause = json_pack("{ss}", "kind", "snapshot");
+
+	if (signal->time_ns)
+		describe_signal(signal, cause);
+	if (signal->time_ns && signal->sender.known)
+		describe_sender(&signal->sender, cause);
+	return cause;
+}
+
 json_t *signal_cause(const struct signal_event *signal, const struct rec_thread *thread)
 {
 	json_t *cause = json_pack("{ss}", "kind", "abort");
@@ -122,8 +143,7 @@ json_t *signal_cause(const struct signal_event *signal, const struct rec_thread 
 	if (!signal->time_ns)
 		return cause;
 
-	json_object_set_new(cause, "signal", json_sprintf("SIG%s", sigabbrev_np(signal->number)));
-	json_set_text(cause, "code", code_name(signal));
+	describe_signal(signal, cause);
 	if (signal_is_fault(signal))
 		describe_fault(signal, thread, cause);
 	else if (signal->number != SIGABRT)

@@ -7,3 +7,6 @@
 
 /* A report's `cause`, as far as the kernel knows it. `thread` took the signal, and may be NULL. */
 json_t *signal_cause(const struct signal_event *signal, const struct rec_thread *thread);
+
+/* The `cause` of a snapshot, which `signal` asked for unless its time is 0. */
+json_t *signal_snapshot_cause(const struct signal_event *signal);
