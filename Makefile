@@ -8,7 +8,7 @@ PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
-PACKAGES := libbpf libdw libelf jansson libseccomp libsystemd libxxhash zlib
+PACKAGES := libbpf libdeflate libdw libelf jansson libseccomp libsystemd libxxhash libzstd zlib
 WARNINGS := -Wall -Wextra -Werror
 INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/bpf
 COMPILE := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) $(INCLUDES)

@@ -11,29 +11,28 @@
 static const char help[] =
 	"Usage: jitscope COMMAND [OPTION...]\n"
 	"\n"
-	"Tells what every thread was doing when a Mono or native process died. The process needs "
-	"no\n"
-	"agent, flag or restart.\n"
+	"Tells what every thread of a Java, Mono or native process is doing, or was doing when it\n"
+	"died. The process needs no agent, flag or restart.\n"
 	"\n"
-	"  run -- COMMAND...  start a program and report its crashes\n"
-	"  watch -p PID       report the crashes of running processes\n"
-	"  crashes [list]     list the stored reports\n"
-	"  crashes show [ID]  print a report, by default the newest\n"
-	"  doctor             check what this kernel and these privileges allow\n"
+	"  run -- COMMAND...    start a program and report its crashes\n"
+	"  watch -p PID         report the crashes of running processes\n"
+	"  threads -p PID       print the stacks of a running process, without stopping it\n"
+	"  threads --core FILE  print the stacks in a core file\n"
+	"  crashes [list]       list the stored reports\n"
+	"  crashes show [ID]    print a report, by default the newest\n"
+	"  doctor               check what this kernel and these privileges allow\n"
 	"\n"
-	"  -h, --help         print this help; after a command, that command's\n"
-	"  --version          print the version\n"
+	"  -h, --help           print this help; after a command, that command's\n"
+	"  --version            print the version\n"
 	"\n"
-	"run and watch need root.\n";
+	"run, watch and threads -p need root.\n";
 
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "run", cmd_run },
-	{ "watch", cmd_watch },
-	{ "crashes", cmd_crashes },
-	{ "doctor", cmd_doctor },
+	{ "run", cmd_run },	    { "watch", cmd_watch },   { "threads", cmd_threads },
+	{ "crashes", cmd_crashes }, { "doctor", cmd_doctor },
 };
 
 int main(int argc, char **argv)

@@ -10,5 +10,6 @@ enum {
 
 int cmd_run(int argc, char **argv);
 int cmd_watch(int argc, char **argv);
+int cmd_threads(int argc, char **argv);
 int cmd_crashes(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);

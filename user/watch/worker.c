@@ -37,19 +37,25 @@ static int open_nothing(void *context, const struct mapping *mapping)
 }
 
 static void __attribute__((noreturn))
-worker_run(struct compose_input input, enum effort effort, fd_list *descriptors, int out_fd)
+worker_main(const struct worker_job *job, enum effort effort, int out_fd)
 {
+	struct compose_input input = *job->input;
+
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
-	vec_push(descriptors, STDERR_FILENO);
-	vec_push(descriptors, out_fd);
-	descriptors_close_others(descriptors);
-	if (effort >= EFFORT_NO_SYMBOLS) {
-		input.files.search = NULL;
-		input.live = NULL;
+	if (job->descriptors) {
+		vec_push(job->descriptors, STDERR_FILENO);
+		vec_push(job->descriptors, out_fd);
+		descriptors_close_others(job->descriptors);
 	}
+	if (effort >= EFFORT_NO_SYMBOLS)
+		input.files.search = NULL;
+	if (effort >= (job->needs_live ? EFFORT_NO_FILES : EFFORT_NO_SYMBOLS))
+		input.live = NULL;
 	if (effort >= EFFORT_NO_FILES)
 		input.files.open = open_nothing;
+	if (job->prepare)
+		job->prepare(&input);
 
 	json_t *report = compose_report(&input);
 	if (effort != EFFORT_FULL)
@@ -61,7 +67,9 @@ worker_run(struct compose_input input, enum effort effort, fd_list *descriptors,
 			effort == EFFORT_NO_FILES ? "them" : "debug and symbol files");
 
 	FILE *out = fdopen(out_fd, "w");
-	_exit(!out || json_dumpf(report, out, JSON_COMPACT) || fflush(out));
+	if (out)
+		job->write(job->context, report, out);
+	_exit(!out || fflush(out) || ferror(out));
 }
 
 /* A child that sleeps in a dead file system cannot even be killed, and is left behind. */
@@ -78,27 +86,38 @@ static bool worker_succeeded(pid_t child)
 	return ready > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-static json_t *worker_try(const struct compose_input *input, enum effort effort,
-			  fd_list *descriptors)
+static bool worker_try(const struct worker_job *job, enum effort effort, struct file_view *ret)
 {
 	cleanup(closep) int fd = memfd_create("report", MFD_CLOEXEC);
-	cleanup(file_view_deinit) struct file_view text = { 0 };
 	pid_t child = fd < 0 ? -1 : fork();
 
 	if (child == 0)
-		worker_run(*input, effort, descriptors, fd);
-	if (child < 0 || !worker_succeeded(child) || file_view_init(fd, &text))
-		return NULL;
-	return json_loadb((const char *)text.data, text.size, 0, NULL);
+		worker_main(job, effort, fd);
+	return child > 0 && worker_succeeded(child) && file_view_init(fd, ret) == 0;
+}
+
+bool worker_run(const struct worker_job *job, struct file_view *ret)
+{
+	bool done = false;
+
+	TEMP_FAILURE_RETRY(sem_wait(&free_workers));
+	for (enum effort effort = 0; effort < EFFORT_COUNT && !done; effort++)
+		done = worker_try(job, effort, ret);
+	sem_post(&free_workers);
+	return done;
+}
+
+static void write_whole(void *context, json_t *report, FILE *out)
+{
+	(void)context;
+	json_dumpf(report, out, JSON_COMPACT);
 }
 
 json_t *worker_compose(const struct compose_input *input, fd_list *descriptors)
 {
-	json_t *report = NULL;
+	const struct worker_job job = { input, descriptors, .write = write_whole };
+	cleanup(file_view_deinit) struct file_view text = { 0 };
 
-	TEMP_FAILURE_RETRY(sem_wait(&free_workers));
-	for (enum effort effort = 0; effort < EFFORT_COUNT && !report; effort++)
-		report = worker_try(input, effort, descriptors);
-	sem_post(&free_workers);
-	return report;
+	return worker_run(&job, &text) ? json_loadb((const char *)text.data, text.size, 0, NULL)
+				       : NULL;
 }

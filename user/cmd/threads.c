@@ -1,0 +1,189 @@
+/* `jitscope threads`: the stacks of a running process, or of a core file. */
+#include <errno.h>
+#include <getopt.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cmd/commands.h"
+#include "cmd/options.h"
+#include "cmd/show.h"
+#include "live/summary.h"
+
+#define COMMAND "threads"
+#define COUNT_MAX 100000
+#define INTERVAL_MIN_NS NS_PER_MS
+#define INTERVAL_MAX_NS (3600 * NS_PER_S)
+
+struct request {
+	uint32_t pid;
+	uint32_t count;	      /* 0 unless given */
+	uint64_t interval_ns; /* likewise */
+	const char *core;
+	const char *sysroot;
+	bool help;
+	struct show show;
+};
+
+static const char help[] =
+	"Usage: jitscope threads -p PID [--count N [--interval T]] [OPTION...]\n"
+	"       jitscope threads --core FILE [--sysroot DIR] [OPTION...]\n"
+	"\n"
+	"Prints every thread's stack. A running process is not stopped, signalled or traced;\n"
+	"reading one needs root.\n"
+	"\n"
+	"  -p, --pid PID    the running process\n"
+	"  --count N        take N samples, and mark the stacks that did not move\n"
+	"  --interval T     the time between samples, such as 2, 0.5s or 200ms (default 1s)\n"
+	"  --core FILE      a core from the kernel or gcore; it may be compressed with zstd\n"
+	"  --sysroot DIR    where the core's programs and libraries are, in place of /\n"
+	"  --format FORMAT  text (default), json, or mono, as Mono's own crash file\n" SHOW_HELP
+	"  -h, --help       print this help\n";
+
+static const struct option options[] = {
+	{ "pid", required_argument, NULL, 'p' },
+	{ "count", required_argument, NULL, 'n' },
+	{ "interval", required_argument, NULL, 't' },
+	{ "core", required_argument, NULL, 'c' },
+	{ "sysroot", required_argument, NULL, 'r' },
+	{ "help", no_argument, NULL, 'h' },
+	SHOW_OPTIONS,
+	{ 0 },
+};
+
+static void request_deinit(struct request *request)
+{
+	show_deinit(&request->show);
+}
+
+/* Returns 0 unless the word is a number from 1 to `max`. */
+static uint32_t parse_number(const char *word, uint32_t max)
+{
+	unsigned long number = strtoul(word, NULL, 10);
+
+	return word[strspn(word, "0123456789")] || number > max ? 0 : number;
+}
+
+static int parse_interval(const char *word, uint64_t *ret_ns)
+{
+	char *unit;
+	double number = strtod(word, &unit);
+	bool is_ms = strcmp(unit, "ms") == 0;
+	double ns = number * (double)(is_ms ? NS_PER_MS : NS_PER_S) + 0.5;
+
+	if (unit != word + strspn(word, "0123456789.") ||
+	    (*unit && !is_ms && strcmp(unit, "s") != 0) || ns < INTERVAL_MIN_NS ||
+	    ns >= INTERVAL_MAX_NS + 1)
+		return usage_error(COMMAND,
+				   "--interval takes a time from 1ms to 3600s, such as 2, 0.5s or "
+				   "200ms, not '%s'",
+				   word);
+	*ret_ns = (uint64_t)ns;
+	return 0;
+}
+
+static int parse_option(int option, char **argv, struct request *request)
+{
+	const char *word = optarg ?: "";
+
+	switch (option) {
+	case 'p':
+		if (request->pid)
+			return usage_error(COMMAND, "-p takes one process");
+		request->pid = parse_number(word, INT32_MAX);
+		return request->pid ? 0 : usage_error(COMMAND, "'%s' is not a process id", word);
+	case 'n':
+		request->count = parse_number(word, COUNT_MAX);
+		if (request->count)
+			return 0;
+		return usage_error(COMMAND, "--count takes a number from 1 to %d, not '%s'",
+				   COUNT_MAX, word);
+	case 't':
+		return parse_interval(word, &request->interval_ns);
+	case 'c':
+		request->core = word;
+		return 0;
+	case 'r':
+		request->sysroot = word;
+		return 0;
+	case 'h':
+		request->help = true;
+		return 0;
+	default:
+		return show_parse_option(&request->show, COMMAND, option, argv);
+	}
+}
+
+static int request_check(const struct request *request)
+{
+	if (!request->pid == !request->core)
+		return usage_error(COMMAND, "give either -p PID or --core FILE");
+	if (request->pid && request->sysroot)
+		return usage_error(COMMAND, "--sysroot goes with --core");
+	if (request->core && (request->count || request->interval_ns))
+		return usage_error(COMMAND, "--count and --interval go with -p");
+	if (request->interval_ns && request->count < 2)
+		return usage_error(COMMAND, "--interval needs a --count of 2 or more");
+	return 0;
+}
+
+static int parse_request(int argc, char **argv, struct request *request)
+{
+	int option;
+
+	opterr = 0;
+	while ((option = getopt_long(argc, argv, ":hp:", options, NULL)) != -1) {
+		int err = parse_option(option, argv, request);
+
+		if (err)
+			return err;
+	}
+	if (optind < argc)
+		return usage_error(COMMAND, "unexpected argument '%s'", argv[optind]);
+	return request->help ? 0 : request_check(request);
+}
+
+static void write_shown(const void *show, json_t *report, FILE *out)
+{
+	show_print(show, report, out);
+}
+
+static int __attribute__((unused))
+print_summary(const struct summary_source *source, const struct show *show)
+{
+	cleanup(file_view_deinit) struct file_view text = { 0 };
+	int err = summary_make(source, write_shown, show, &text);
+
+	if (err)
+		return err;
+	fwrite(text.data, 1, text.size, stdout);
+	return flush_output();
+}
+
+static int run_core(const struct request *request, const struct debug_search *search)
+{
+	(void)search;
+	return log_fail(-ENOSYS, "cannot read %s: cores are not supported", request->core);
+}
+
+static int run_live(const struct request *request, const struct debug_search *search)
+{
+	(void)search;
+	return log_fail(-ENOSYS, "cannot read process %u: not supported", request->pid);
+}
+
+int cmd_threads(int argc, char **argv)
+{
+	cleanup(request_deinit) struct request request = { 0 };
+
+	if (parse_request(argc, argv, &request))
+		return STATUS_USAGE;
+	if (request.help)
+		return print_help(help) ? STATUS_FAILED : 0;
+
+	const struct debug_search search = show_debug_search(&request.show);
+	request.show.text.colour = view_wants_colour(stdout);
+	if (debug_search_check(&search) || (request.core ? run_core : run_live)(&request, &search))
+		return STATUS_FAILED;
+	return 0;
+}

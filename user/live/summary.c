@@ -1,0 +1,83 @@
+#include "live/summary.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "report/file.h"
+#include "report/fingerprint.h"
+#include "watch/worker.h"
+
+struct summary {
+	const struct summary_source *source;
+	summary_writer *write;
+	const void *context;
+};
+
+static struct runtime_build *mapping_inspect(const struct target_files *files,
+					     const struct mapping *mapping)
+{
+	cleanup(closep) int fd = files->open(files->context, mapping);
+	cleanup(binary_freep) struct binary *binary = NULL;
+
+	return fd < 0 || binary_open(fd, &binary) ? NULL : runtime_build_new(binary);
+}
+
+/* What it makes lasts as long as the worker. */
+static void input_find_runtime(struct compose_input *input)
+{
+	const uint32_t code = MAPPING_FILE | MAPPING_EXECUTABLE;
+
+	vec_foreach(mapping, input->mappings) {
+		if ((mapping->flags & code) == code)
+			input->build = mapping_inspect(&input->files, mapping);
+		if (!input->build)
+			continue;
+		if (!input->build->refusal) {
+			input->runtime = input->build->ops->create(input->build);
+			input->runtime->base =
+				mapping->start - mapping->offset - input->build->book.text_shift;
+		}
+		return;
+	}
+}
+
+/* It depends on the report alone, so that a core has the same id wherever it is read. */
+static uint64_t report_id(const json_t *report)
+{
+	const json_t *process = json_object_get(report, "process");
+	cleanup(freep) char *text = xasprintf("%s %s %lld", json_get_text(report, "host") ?: "",
+					      json_get_text(report, "time") ?: "",
+					      json_integer_value(json_object_get(process, "pid")));
+
+	return XXH3_64bits(text, strlen(text));
+}
+
+static void summary_write(void *context, json_t *report, FILE *out)
+{
+	const struct summary *summary = context;
+
+	if (summary->source->amend)
+		summary->source->amend(summary->source->context, report);
+	json_set_int(report, "format", REPORT_FORMAT);
+	json_object_set_new(report, "id", json_sprintf("%016" PRIx64, report_id(report)));
+	report_add_fingerprint(report);
+	summary->write(summary->context, report, out);
+}
+
+int summary_make(const struct summary_source *source, summary_writer *write, const void *context,
+		 struct file_view *ret)
+{
+	struct summary summary = { source, write, context };
+	const struct worker_job job = { .input = &source->input,
+					.needs_live = true,
+					.prepare = input_find_runtime,
+					.write = summary_write,
+					.context = &summary };
+
+	if (!worker_run(&job, ret))
+		return log_fail(-EIO, "no report could be made of process %u; is memory short?",
+				source->input.process->pid);
+	return 0;
+}
