@@ -10,6 +10,7 @@ set -eu
 
 PATH=$PATH:/usr/sbin:/sbin
 RUNTIMES=${JITSCOPE_RUNTIMES:-/opt/jitscope-runtimes}
+JDK_17=/usr/lib/jvm/java-17-openjdk-amd64
 
 # Each line is a package, then the has_* function and the argument that look for it.
 needs_build() {
@@ -33,6 +34,7 @@ needs_build() {
 		libseccomp-dev header seccomp.h
 		libxxhash-dev header xxhash.h
 		zlib1g-dev header zlib.h
+		libzstd-dev header zstd.h
 	EOF
 }
 
@@ -49,6 +51,8 @@ needs_test() {
 	cat <<-EOF
 		libcmocka-dev header cmocka.h
 		libmonosgen-2.0-1 file /usr/lib/libmonosgen-2.0.so.1
+		openjdk-17-jdk-headless file $JDK_17/include/jni.h
+		zstd tool zstd
 		g++ tool g++
 		gdb tool gdb
 		binutils tool objcopy
@@ -72,6 +76,7 @@ needs_lint() {
 	needs_build
 	cat <<-EOF
 		libcmocka-dev header cmocka.h
+		openjdk-17-jdk-headless file $JDK_17/include/jni.h
 		clang-format tool clang-format
 		clang-tidy tool clang-tidy
 		shellcheck tool shellcheck
@@ -128,19 +133,26 @@ install_packages() {
 	check_packages "$@"
 }
 
-# Debian has no Mono 6.12.
-install_mono_6_12() {
-	prefix=$RUNTIMES/mono-6.12
-	if [ -x "$prefix/bin/mono" ]; then
+# $1: the folder under RUNTIMES. $2: a program in it. $3: conda-forge's package and version.
+install_runtime() {
+	if [ -x "$RUNTIMES/$1/bin/$2" ]; then
 		return 0
 	elif has_tool micromamba >/dev/null; then
-		micromamba create -y -p "$prefix" -c conda-forge mono=6.12
+		micromamba create -y -p "$RUNTIMES/$1" -c conda-forge "$3"
 	elif [ "${CI:-}" = true ]; then
-		echo "CI must test Mono 6.12, which comes through micromamba; put micromamba on PATH" >&2
+		echo "CI must test $1, which comes through micromamba; put micromamba on PATH" >&2
 		return 1
 	else
-		echo "Skipping Mono 6.12 and its tests: it comes through micromamba, which is not on PATH"
+		echo "Skipping $1 and its tests: it comes through micromamba, which is not on PATH"
 	fi
+}
+
+# Debian 12 has only Mono 6.8 and JDK 17.
+install_runtimes() {
+	install_runtime mono-6.12 mono mono=6.12
+	for version in 8 11 21 25; do
+		install_runtime "jdk-$version" java "openjdk=$version"
+	done
 }
 
 usage() {
@@ -165,7 +177,7 @@ check)
 install)
 	install_packages "$@"
 	case " $* " in
-	*" test "*) install_mono_6_12 ;;
+	*" test "*) install_runtimes ;;
 	esac
 	;;
 *)
