@@ -4,6 +4,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+JNI_INCLUDE ?= /usr/lib/jvm/java-17-openjdk-amd64/include
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
@@ -19,7 +20,8 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 SOURCES := $(filter-out user/main.c,$(shell find user -name '*.c' | sort))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-SKELETON := $(BUILD)/bpf/capture.skel.h
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SKELETONS := $(BPF_SOURCES:%.bpf.c=$(BUILD)/%.skel.h)
 JITSCOPE := $(BUILD)/jitscope
 
 C_FILES = $(shell find bpf demo include tests user vmlinux -name '*.[ch]' -o -name '*.cpp' | sort)
@@ -39,13 +41,13 @@ include tests/unit/fixtures.mk
 have-packages:
 	@scripts/deps.sh check build
 
-$(BUILD)/bpf/capture.o: $(wildcard bpf/* include/* vmlinux/*) | have-packages
+$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/* include/* vmlinux/*) | have-packages
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_COMPILE) -c -o $(@:.o=.debug.o) bpf/capture.bpf.c
+	$(CLANG) $(BPF_COMPILE) -c -o $(@:.o=.debug.o) $<
 	$(BPFTOOL) gen object $@ $(@:.o=.debug.o)
 
-$(SKELETON): $(BUILD)/bpf/capture.o
-	$(BPFTOOL) gen skeleton $< name capture_bpf > $@
+$(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 # $(1): the folder under BUILD. $(2): the variable that holds its flags.
 define flavour
@@ -53,7 +55,8 @@ $(BUILD)/$(1)/%.o: %.c | have-packages
 	@mkdir -p $$(@D)
 	$$(CC) $$(COMPILE) $$($(2)) -MMD -MP -c -o $$@ $$<
 
-$(BUILD)/$(1)/user/watch/kernel.o: $(SKELETON)
+$(BUILD)/$(1)/user/watch/kernel.o: $(BUILD)/bpf/capture.skel.h
+$(BUILD)/$(1)/user/live/copier.o: $(BUILD)/bpf/live.skel.h
 
 $(BUILD)/$(1)/libjitscope.a: $(SOURCES:%.c=$(BUILD)/$(1)/%.o)
 	@rm -f $$@
@@ -103,13 +106,14 @@ guest-test:
 bench: $(JITSCOPE)
 	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/bench/run.py
 
-lint: $(SKELETON)
+lint: $(SKELETONS)
 	@scripts/deps.sh check lint
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter-out bpf/%,$(filter %.c,$(C_FILES))) | \
-		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(COMPILE)
+		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(COMPILE) \
+			-isystem $(JNI_INCLUDE) -isystem $(JNI_INCLUDE)/linux
 	clang-tidy --quiet $(filter %.cpp,$(C_FILES)) -- $(WARNINGS)
-	clang-tidy --quiet bpf/capture.bpf.c -- $(BPF_COMPILE)
+	clang-tidy --quiet $(BPF_SOURCES) -- $(BPF_COMPILE)
 	shellcheck $(SHELL_FILES)
 	pyflakes3 tests
 

@@ -8,7 +8,7 @@
 #include "cmd/commands.h"
 #include "cmd/options.h"
 #include "cmd/show.h"
-#include "live/summary.h"
+#include "live/motion.h"
 
 #define COMMAND "threads"
 #define COUNT_MAX 100000
@@ -143,6 +143,18 @@ static int parse_request(int argc, char **argv, struct request *request)
 	return request->help ? 0 : request_check(request);
 }
 
+static int print_written(const struct summary_source *source, summary_writer *write,
+			 const void *context)
+{
+	cleanup(file_view_deinit) struct file_view text = { 0 };
+	int err = summary_make(source, write, context, &text);
+
+	if (err)
+		return err;
+	fwrite(text.data, 1, text.size, stdout);
+	return flush_output();
+}
+
 static void write_shown(const void *show, json_t *report, FILE *out)
 {
 	show_print(show, report, out);
@@ -151,13 +163,7 @@ static void write_shown(const void *show, json_t *report, FILE *out)
 static int __attribute__((unused))
 print_summary(const struct summary_source *source, const struct show *show)
 {
-	cleanup(file_view_deinit) struct file_view text = { 0 };
-	int err = summary_make(source, write_shown, show, &text);
-
-	if (err)
-		return err;
-	fwrite(text.data, 1, text.size, stdout);
-	return flush_output();
+	return print_written(source, write_shown, show);
 }
 
 static int run_core(const struct request *request, const struct debug_search *search)
@@ -166,10 +172,41 @@ static int run_core(const struct request *request, const struct debug_search *se
 	return log_fail(-ENOSYS, "cannot read %s: cores are not supported", request->core);
 }
 
+struct last_sample {
+	const struct show *show;
+	const struct motion *motion;
+	const struct capture *capture;
+};
+
+static void write_last_sample(const void *context, json_t *report, FILE *out)
+{
+	const struct last_sample *last = context;
+
+	motion_describe(last->motion, last->capture, report);
+	show_print(last->show, report, out);
+}
+
 static int run_live(const struct request *request, const struct debug_search *search)
 {
-	(void)search;
-	return log_fail(-ENOSYS, "cannot read process %u: not supported", request->pid);
+	cleanup(live_process_deinit) struct live_process process = { .proc_fd = -1 };
+	cleanup(motion_deinit) struct motion motion = { .interval_ns =
+								request->interval_ns ?: NS_PER_S };
+	int err = live_process_init(request->pid, &process);
+
+	while (!err) {
+		cleanup(sample_freep) struct sample *sample = NULL;
+
+		err = sample_new(&process, &sample);
+		if (err)
+			break;
+
+		const struct summary_source source = sample_source(sample, search);
+		const struct last_sample last = { &request->show, &motion, &sample->capture };
+		if (motion.count + 1 >= request->count)
+			return print_written(&source, write_last_sample, &last);
+		err = motion_add(&motion, &source);
+	}
+	return err;
 }
 
 int cmd_threads(int argc, char **argv)

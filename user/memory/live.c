@@ -27,3 +27,12 @@ void live_memory_deinit(struct live_memory *live)
 	closep(&live->fd);
 	live->fd = -1;
 }
+
+/* Where a living process has nothing mapped a read fails, but it never meets the end of the file.
+ */
+bool live_memory_is_gone(const struct live_memory *live)
+{
+	char byte;
+
+	return pread(live->fd, &byte, 1, 0) == 0;
+}

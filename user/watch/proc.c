@@ -6,9 +6,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
+
+#define KIB 1024
 
 /* Counted from the state, which follows the name. */
 #define STAT_PARENT 1
+#define STAT_FLAGS 6
 #define STAT_START_TIME 19
 
 DEFINE_CLEANUP(DIR *, closedir)
@@ -22,21 +26,59 @@ int proc_read_stat(int dir_fd, const char *name, struct proc_stat *ret)
 	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
 		return -ESRCH;
 
-	char *rest = strrchr(text, ')'), *field;
-	if (!rest || !rest[1])
+	char *comm = strchr(text, '('), *rest = strrchr(text, ')'), *field;
+	if (!comm || !rest || !rest[1])
 		return -EBADMSG;
+	*rest = '\0';
 	rest += 2;
-	*ret = (struct proc_stat){ .state = *rest };
+	*ret = (struct proc_stat){ .id = strtoul(text, NULL, 10), .state = *rest };
+	snprintf(ret->comm, sizeof(ret->comm), "%s", comm + 1);
 	for (int i = 0; (field = strsep(&rest, " ")); i++) {
 		if (i == STAT_PARENT)
 			ret->parent = strtoul(field, NULL, 10);
+		if (i == STAT_FLAGS)
+			ret->flags = strtoul(field, NULL, 10);
 		if (i == STAT_START_TIME)
 			ret->start_ticks = strtoull(field, NULL, 10);
 	}
 	return 0;
 }
 
-static int folder_open(uint32_t pid)
+int proc_read_status(int proc_fd, struct proc_status *ret)
+{
+	struct proc_status status = { 0 };
+	const struct {
+		const char *label;
+		uint64_t *value;
+		uint64_t unit;
+	} fields[] = {
+		{ "Tgid:", &status.pid, 1 },
+		{ "Uid:", &status.uid, 1 },
+		{ "Threads:", &status.thread_count, 1 },
+		{ "VmSize:", &status.virtual_bytes, KIB },
+		{ "RssAnon:", &status.anonymous_bytes, KIB },
+		{ "RssFile:", &status.file_bytes, KIB },
+		{ "RssShmem:", &status.shared_bytes, KIB },
+		{ "VmSwap:", &status.swap_bytes, KIB },
+	};
+	int fd = openat(proc_fd, "status", O_RDONLY | O_CLOEXEC);
+	cleanup(fclosep) FILE *file = fd < 0 ? NULL : must_alloc(fdopen(fd, "r"));
+	cleanup(freep) char *line = NULL;
+	size_t capacity = 0;
+
+	while (file && getline(&line, &capacity, file) > 0)
+		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+			if (text_starts_with(line, fields[i].label))
+				*fields[i].value =
+					strtoull(line + strlen(fields[i].label), NULL, 10) *
+					fields[i].unit;
+	if (!status.pid)
+		return -ESRCH;
+	*ret = status;
+	return 0;
+}
+
+int proc_open_any(uint32_t pid)
 {
 	cleanup(freep) char *path = xasprintf("/proc/%u", pid);
 	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -46,7 +88,7 @@ static int folder_open(uint32_t pid)
 
 int proc_open(uint32_t pid, uint64_t start_ns)
 {
-	cleanup(closep) int fd = folder_open(pid);
+	cleanup(closep) int fd = proc_open_any(pid);
 	struct proc_stat stat;
 
 	if (fd < 0 || proc_read_stat(fd, ".", &stat) ||
@@ -72,8 +114,26 @@ static DIR *folder_list(int dir_fd, const char *name)
 	return fd < 0 ? NULL : must_alloc(fdopendir(fd));
 }
 
+void proc_list_threads(int proc_fd, pid_list *tids)
+{
+	cleanup(closedirp) DIR *tasks = folder_list(proc_fd, "task");
+
+	for (struct dirent *entry; tasks && (entry = readdir(tasks));) {
+		uint32_t tid = strtoul(entry->d_name, NULL, 10);
+
+		if (tid)
+			vec_push(tids, tid);
+	}
+}
+
 uint32_t proc_find_thread(int proc_fd)
 {
+	struct proc_stat leader;
+
+	/* Listing the threads of a large process takes far longer. */
+	if (proc_read_stat(proc_fd, ".", &leader) == 0 && proc_thread_lives(proc_fd, leader.id))
+		return leader.id;
+
 	cleanup(closedirp) DIR *tasks = folder_list(proc_fd, "task");
 
 	for (struct dirent *entry; tasks && (entry = readdir(tasks));) {
@@ -88,7 +148,7 @@ uint32_t proc_find_thread(int proc_fd)
 int proc_open_thread(int proc_fd)
 {
 	uint32_t tid = proc_find_thread(proc_fd);
-	cleanup(closep) int fd = folder_open(tid);
+	cleanup(closep) int fd = proc_open_any(tid);
 
 	return fd >= 0 && proc_thread_lives(proc_fd, tid) ? take_fd(fd) : -ESRCH;
 }

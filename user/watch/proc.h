@@ -4,12 +4,28 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/shared.h"
 #include "base/vec.h"
 
 struct proc_stat {
+	uint32_t id;
+	char comm[COMM_SIZE];
 	char state;
 	uint32_t parent;
+	uint32_t flags; /* task_struct.flags */
 	uint64_t start_ticks;
+};
+
+/* The sizes are 0 for a thread that has exited. */
+struct proc_status {
+	uint64_t pid; /* of the thread's process */
+	uint64_t uid;
+	uint64_t thread_count;
+	uint64_t virtual_bytes;
+	uint64_t anonymous_bytes;
+	uint64_t file_bytes;
+	uint64_t shared_bytes;
+	uint64_t swap_bytes;
 };
 
 typedef VEC(uint32_t) pid_list;
@@ -17,10 +33,19 @@ typedef VEC(uint32_t) pid_list;
 /* Reads the `stat` file in the folder `name` of `dir_fd`. */
 int proc_read_stat(int dir_fd, const char *name, struct proc_stat *ret);
 
+/* Reads the `status` file of the folder. */
+int proc_read_status(int proc_fd, struct proc_status *ret);
+
+/* The folder of whichever process or thread has that id now. */
+int proc_open_any(uint32_t pid);
+
 /* The folder of the process with that pid and start time, which no later process can take over. */
 int proc_open(uint32_t pid, uint64_t start_ns);
 
 bool proc_thread_lives(int proc_fd, uint32_t tid);
+
+/* Appends the ids of the threads, with a main thread that has exited. */
+void proc_list_threads(int proc_fd, pid_list *tids);
 
 /* The oldest thread that has not exited, or 0. */
 uint32_t proc_find_thread(int proc_fd);

@@ -1,0 +1,97 @@
+#include "live/maps.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "base/text.h"
+
+#define DELETED " (deleted)"
+#define ESCAPED_NEWLINE "\\012"
+#define KERNEL_MINOR_BITS 20
+
+uint32_t maps_device(dev_t device)
+{
+	return major(device) << KERNEL_MINOR_BITS | minor(device);
+}
+
+char *maps_path(const char *listed, const char *root)
+{
+	size_t root_length = strlen(root);
+
+	if (text_starts_with(listed, root) && listed[root_length] == '/')
+		listed += root_length;
+
+	char *path = xstrdup(listed);
+	size_t length = strlen(path);
+	if (length > strlen(DELETED) && strcmp(path + length - strlen(DELETED), DELETED) == 0)
+		path[length - strlen(DELETED)] = '\0';
+	return path;
+}
+
+/* A newline is all that the kernel escapes in a path. */
+static void unescape(char *text)
+{
+	while ((text = strstr(text, ESCAPED_NEWLINE))) {
+		const char *rest = text + strlen(ESCAPED_NEWLINE);
+
+		*text++ = '\n';
+		memmove(text, rest, strlen(rest) + 1);
+	}
+}
+
+/* Reads a number and the character after it. */
+static uint64_t take_number(char **text, int base)
+{
+	uint64_t number = strtoull(*text, text, base);
+
+	*text += **text != '\0';
+	return number;
+}
+
+/* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE", and perhaps blanks and a name. */
+static void maps_add_line(char *line, const struct maps_links *links, mapping_list *mappings)
+{
+	struct mapping mapping = { 0 };
+
+	mapping.start = take_number(&line, 16);
+	mapping.end = take_number(&line, 16);
+
+	const char *access = strsep(&line, " ");
+	if (!line || strlen(access) != 4 || mapping.start >= mapping.end)
+		return;
+	mapping.offset = take_number(&line, 16);
+	mapping.device = take_number(&line, 16) << KERNEL_MINOR_BITS;
+	mapping.device |= take_number(&line, 16);
+	mapping.file.inode = take_number(&line, 10);
+
+	char *name = line + strspn(line, " ");
+	bool is_code = access[2] == 'x', is_file = mapping.file.inode;
+	name[strcspn(name, "\n")] = '\0';
+	/* The list is read in parts, between which the process may change it. */
+	if ((!is_code && (!is_file || access[3] == 's')) || strcmp(name, "[vsyscall]") == 0 ||
+	    (mappings->count && mapping.start < mappings->items[mappings->count - 1].end))
+		return;
+
+	unescape(name);
+	mapping.flags = is_code ? MAPPING_EXECUTABLE : 0;
+	if (is_file) {
+		mapping.path = *name == '/' ? maps_path(name, links->root) : NULL;
+		mapping.flags |= MAPPING_FILE | (strcmp(name, links->exe) ? 0 : MAPPING_MAIN);
+		/* Other mappings may have been written to, even if they are read-only now. */
+		if (is_code && access[1] != 'w')
+			mapping.flags |= MAPPING_PRISTINE;
+	} else if (strcmp(name, "[vdso]") == 0) {
+		mapping.flags |= MAPPING_VDSO;
+	}
+	vec_push(mappings, mapping);
+}
+
+bool maps_read(FILE *file, const struct maps_links *links, mapping_list *mappings)
+{
+	cleanup(freep) char *line = NULL;
+	size_t capacity = 0;
+
+	while (getline(&line, &capacity, file) > 0)
+		maps_add_line(line, links, mappings);
+	return !ferror(file);
+}

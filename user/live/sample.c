@@ -1,0 +1,277 @@
+#include "live/sample.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/strbuf.h"
+#include "base/warning.h"
+#include "live/maps.h"
+#include "live/watchdog.h"
+
+#define TRIES 8
+#define STALL_S 10
+
+/* The kernel may skip a thread in its list while others exit. */
+#define LISTINGS 2
+
+void sample_free(struct sample *sample)
+{
+	if (!sample)
+		return;
+	capture_deinit(&sample->capture);
+	memory_cache_deinit(&sample->cache);
+	live_memory_deinit(&sample->memory);
+	closep(&sample->root_fd);
+	free(sample->root);
+	vec_deinit(&sample->ended);
+	vec_deinit(&sample->unread);
+	free(sample);
+}
+
+static void pid_list_deinit(pid_list *list)
+{
+	vec_deinit(list);
+}
+
+static bool pid_list_has(const pid_list *list, uint32_t pid)
+{
+	vec_foreach(entry, list)
+		if (*entry == pid)
+			return true;
+	return false;
+}
+
+static void sample_note_failure(struct sample *sample, uint32_t tid, int err)
+{
+	if (err == -ESRCH) {
+		vec_push(&sample->ended, tid);
+	} else if (err) {
+		vec_push(&sample->unread, tid);
+		sample->unread_error = err;
+	}
+}
+
+/* Blocked threads come first: they are quick to copy, and so lie close together in time. */
+static void sample_copy_threads(struct sample *sample, struct watchdog *watchdog)
+{
+	cleanup(pid_list_deinit) pid_list tids = { 0 }, running = { 0 };
+	struct copier *copier = sample->live->copier;
+
+	proc_list_threads(sample->live->proc_fd, &tids);
+	vec_foreach(tid, &tids) {
+		if (capture_find_thread(&sample->capture, *tid) ||
+		    pid_list_has(&sample->ended, *tid) || pid_list_has(&sample->unread, *tid))
+			continue;
+		watchdog_feed(watchdog);
+
+		int err = copier_copy_blocked(copier, *tid, &sample->capture);
+		if (err == -EBUSY)
+			vec_push(&running, *tid);
+		else
+			sample_note_failure(sample, *tid, err);
+	}
+	vec_foreach(tid, &running) {
+		watchdog_feed(watchdog);
+		sample_note_failure(sample, *tid,
+				    copier_copy_running(copier, *tid, &sample->capture));
+	}
+}
+
+/* Returns "" if it cannot be read. */
+static char *link_read(int dir_fd, const char *name)
+{
+	char text[PATH_MAX + 1] = "";
+
+	return xstrdup(readlinkat(dir_fd, name, text, PATH_MAX) > 0 ? text : "");
+}
+
+static void sample_set_figures(struct sample *sample, const struct proc_status *status)
+{
+	struct rec_death *death = &sample->capture.death;
+	uint64_t page = sysconf(_SC_PAGESIZE);
+	struct proc_stat leader;
+
+	death->uid = status->uid;
+	death->virtual_pages = status->virtual_bytes / page;
+	death->file_pages = status->file_bytes / page;
+	death->anonymous_pages = status->anonymous_bytes / page;
+	death->shared_pages = status->shared_bytes / page;
+	death->swap_pages = status->swap_bytes / page;
+	if (proc_read_stat(sample->live->proc_fd, ".", &leader) == 0)
+		memcpy(death->comm, leader.comm, sizeof(death->comm));
+}
+
+/* -ESRCH if the thread through which it is read has ended. */
+static int sample_read_address_space(struct sample *sample)
+{
+	cleanup(closep) int thread_fd = proc_open_thread(sample->live->proc_fd);
+	cleanup(freep) char *exe = link_read(thread_fd, "exe");
+	int fd = openat(thread_fd, "maps", O_RDONLY | O_CLOEXEC);
+	cleanup(fclosep) FILE *maps = fd < 0 ? NULL : must_alloc(fdopen(fd, "r"));
+	struct proc_status status;
+
+	sample->root_fd = openat(thread_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	sample->root = link_read(thread_fd, "root");
+	if (!maps ||
+	    !maps_read(maps, &(struct maps_links){ exe, sample->root },
+		       &sample->capture.mappings) ||
+	    proc_read_status(thread_fd, &status) || !status.virtual_bytes)
+		return -ESRCH;
+	sample_set_figures(sample, &status);
+	return 0;
+}
+
+/*
+ * The memory is opened first and is still the process's at the end, so no exec came between the
+ * stacks and the mappings. -ESRCH: try again, if the process lives.
+ */
+static int sample_take(struct sample *sample, struct watchdog *watchdog)
+{
+	cleanup(closep) int thread_fd = proc_open_thread(sample->live->proc_fd);
+	struct capture *capture = &sample->capture;
+	int err = thread_fd < 0 ? -ESRCH : live_memory_init(thread_fd, &sample->memory);
+
+	if (err)
+		return err == -ENOENT ? -ESRCH : err;
+	sample->real_time_ns = clock_read_ns(CLOCK_REALTIME_COARSE);
+	capture->has_death = true;
+	capture->death =
+		(struct rec_death){ .trigger = DEATH_SNAPSHOT, .verdict_ns = clock_now_ns() };
+	capture->memory = pieces_new();
+	for (int i = 0; i < LISTINGS; i++)
+		sample_copy_threads(sample, watchdog);
+	if (!capture->threads)
+		return sample->unread_error ?: -ESRCH;
+	capture->death.thread_count = HASH_COUNT(capture->threads) + sample->unread.count;
+	copier_describe_process(sample->live->copier, &sample->process);
+	sample->cache = memory_cache_make(&sample->memory.memory);
+	watchdog_feed(watchdog);
+	return sample_read_address_space(sample) || live_memory_is_gone(&sample->memory) ? -ESRCH
+											 : 0;
+}
+
+int sample_new(const struct live_process *live, struct sample **ret)
+{
+	cleanup(freep) char *last_words =
+		xasprintf("cannot read process %u: its memory has been locked, or waiting to be "
+			  "paged in, for %d s; /proc/%u/task/*/stack may show why",
+			  live->pid, STALL_S, live->pid);
+	cleanup(watchdog_freep) struct watchdog *watchdog = watchdog_new(STALL_S, last_words);
+	int err = -ESRCH;
+
+	for (int try = 0; try < TRIES && err == -ESRCH; try++) {
+		cleanup(sample_freep) struct sample *sample = xzalloc(sizeof(*sample));
+
+		*sample = (struct sample){ .live = live, .memory.fd = -1, .root_fd = -1 };
+		err = sample_take(sample, watchdog);
+		if (!err) {
+			*ret = take_ptr(sample);
+			return 0;
+		}
+	}
+	if (err != -ESRCH)
+		return log_errno(err, "cannot read process %u", live->pid);
+	if (proc_find_thread(live->proc_fd))
+		return log_fail(err,
+				"cannot read process %u: its threads or its program changed "
+				"in each of %d tries",
+				live->pid, TRIES);
+	return log_fail(err, "process %u ended while it was being read", live->pid);
+}
+
+/* Overlayfs may show stat() another inode than the list of mappings, so the name counts too. */
+static int sample_open_mapped(const struct sample *sample, const struct mapping *mapping)
+{
+	cleanup(closep) int thread_fd = proc_open_thread(sample->live->proc_fd);
+	cleanup(freep) char *name =
+		xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	cleanup(closep) int fd = file_open_regular(thread_fd, name);
+	struct stat status;
+
+	if (fd < 0)
+		return thread_fd < 0 ? -ENOENT : fd;
+	if (fstat(fd, &status) == 0 && status.st_ino == mapping->file.inode)
+		return take_fd(fd);
+
+	cleanup(freep) char *listed = link_read(thread_fd, name);
+	cleanup(freep) char *path = maps_path(listed, sample->root);
+	return mapping->path && strcmp(path, mapping->path) == 0 ? take_fd(fd) : -ESTALE;
+}
+
+/* For a mapping that has been split or removed since it was listed, or a process that has ended. */
+static int sample_open_by_path(const struct sample *sample, const struct mapping *mapping)
+{
+	cleanup(closep) int fd =
+		mapping->path ? file_open_in_root(sample->root_fd, mapping->path) : -ENOENT;
+	struct stat status;
+
+	if (fd < 0)
+		return fd;
+	/* A later file may have been given the inode of a deleted one. */
+	if (fstat(fd, &status) || status.st_ino != mapping->file.inode ||
+	    maps_device(status.st_dev) != mapping->device ||
+	    status.st_ctim.tv_sec * NS_PER_S + status.st_ctim.tv_nsec >= sample->real_time_ns)
+		return -ESTALE;
+	return take_fd(fd);
+}
+
+static int sample_open_file(void *sample, const struct mapping *mapping)
+{
+	int fd = sample_open_mapped(sample, mapping);
+
+	return fd >= 0 ? fd : sample_open_by_path(sample, mapping);
+}
+
+/* Malloc'ed: "thread 7", or "3 threads (7, 8, 9)" with the first few. */
+static char *tids_describe(const pid_list *tids)
+{
+	const size_t shown = 8;
+	struct strbuf list = { 0 };
+
+	if (tids->count == 1)
+		return xasprintf("thread %u", tids->items[0]);
+	for (size_t i = 0; i < tids->count && i < shown; i++)
+		strbuf_add(&list, "%s%u", i ? ", " : "", tids->items[i]);
+	return xasprintf("%zu threads (%s%s)", tids->count, list.text,
+			 tids->count > shown ? ", ..." : "");
+}
+
+static void sample_amend(void *context, json_t *report)
+{
+	struct sample *sample = context;
+	cleanup(freep) char *ended = tids_describe(&sample->ended);
+	cleanup(freep) char *unread = tids_describe(&sample->unread);
+
+	if (sample->ended.count)
+		report_warn(report, "threads-ended", "%s%s ended before being read", ended,
+			    pid_list_has(&sample->ended, sample->process.pid)
+				    ? ", with the main thread,"
+				    : "");
+	if (sample->unread.count)
+		report_warn(report, "threads-unread",
+			    "%s kept running, and no sample could be taken: %s", unread,
+			    sample->unread_error == -EAGAIN ? "the timer did not fire"
+							    : strerror(-sample->unread_error));
+	if (live_memory_is_gone(&sample->memory))
+		report_warn(report, "process-ended",
+			    "the process ended or ran another program just after its threads were "
+			    "copied, so what lay in its memory may be missing");
+}
+
+struct summary_source sample_source(struct sample *sample, const struct debug_search *search)
+{
+	return (struct summary_source){
+		.input = { .process = &sample->process,
+			   .capture = &sample->capture,
+			   .mappings = &sample->capture.mappings,
+			   .files = { sample_open_file, sample, sample->root_fd, search },
+			   .live = &sample->cache.memory },
+		.amend = sample_amend,
+		.context = sample,
+	};
+}

@@ -1,0 +1,30 @@
+/* All threads of a living process at about one moment, with what a report of them needs. */
+#pragma once
+
+#include "live/process.h"
+#include "live/summary.h"
+#include "memory/cache.h"
+#include "memory/live.h"
+
+struct sample {
+	const struct live_process *live;
+	struct rec_process process;
+	struct capture capture;
+	struct live_memory memory;
+	struct memory_cache cache;
+	uint64_t real_time_ns; /* when it began, as files are stamped */
+	int root_fd;
+	char *root; /* as jitscope sees it */
+
+	pid_list ended;	 /* threads that were listed, and gone when their turn came */
+	pid_list unread; /* threads that live, but could not be copied */
+	int unread_error;
+};
+
+/* Logs its failure. If the process's memory stays locked, it ends the program with status 1. */
+int sample_new(const struct live_process *live, struct sample **ret);
+void sample_free(struct sample *sample);
+DEFINE_CLEANUP(struct sample *, sample_free)
+
+/* It points into `sample`. */
+struct summary_source sample_source(struct sample *sample, const struct debug_search *search);

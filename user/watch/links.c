@@ -1,0 +1,53 @@
+#include "watch/links.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/syscall.h>
+
+#include "base/alloc.h"
+
+#define SAMPLE_PERIOD_NS 50000
+
+static int libbpf_print(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level == LIBBPF_WARN && getenv("JITSCOPE_BPF_LOG") ? vfprintf(stderr, format, args)
+								  : 0;
+}
+
+void links_set_log(void)
+{
+	libbpf_set_print(libbpf_print);
+}
+
+/* libbpf's own helpers keep two descriptors in a private object; a reaper needs the bare link. */
+int link_perf_event(const struct bpf_program *program, struct perf_event_attr *event, uint32_t tid,
+		    uint64_t cookie)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+
+	event->size = sizeof(*event);
+	cleanup(closep) int fd =
+		syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	return bpf_link_create(bpf_program__fd(program), fd, BPF_PERF_EVENT, &options);
+}
+
+int link_sampler(const struct bpf_program *program, uint32_t tid)
+{
+	struct perf_event_attr event = { .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_CPU_CLOCK,
+					 .sample_period = SAMPLE_PERIOD_NS };
+
+	return link_perf_event(program, &event, tid, 0);
+}
+
+int link_iterator(const struct bpf_program *program, union bpf_iter_link_info *scope)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = scope,
+		    .iter_info_len = sizeof(*scope));
+	cleanup(closep) int link =
+		bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
+
+	return link < 0 ? link : bpf_iter_create(link);
+}
