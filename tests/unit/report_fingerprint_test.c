@@ -15,6 +15,12 @@
 #define FAULT "'kind': 'fault', 'signal': 'SIGSEGV'"
 #define ABORT "'kind': 'abort'"
 #define OVERFLOW "'kind': 'stack-overflow'"
+#define OOM "'kind': 'out-of-memory'"
+#define OOM_REPORT "libjvm.so!report_java_out_of_memory(char const*);"
+#define LIST_GROWS                                                                              \
+	OOM_REPORT "libjvm.so!A;libjvm.so!B;libjvm.so!C;libjvm.so!D;libjvm.so!E;stub;"          \
+		   "@java.util.Arrays.copyOf;@java.util.A.grow;@java.util.A.a;@java.util.A.b;@" \
+		   "java.util.A.c;"
 #define KILLED "'kind': 'killed', 'signal': 'SIGKILL'"
 #define THROWN "'kind': 'unhandled-exception', 'exception_type': "
 
@@ -87,6 +93,24 @@ static void test_one_bug(void **state)
 		{ OVERFLOW, "a!leaf;3x900*a!f;a!g;a!h;gap;a!main", "a!h;3x800*a!g;a!h;a!f;a!g" },
 		{ OVERFLOW, "a+0x1;2x900*a+0x10;a+0x20", "a+0x2;2x900*a+0x20;a+0x10" },
 		{ OVERFLOW, "a!f;a!g;a!f;a!f;a!g;a!g;a!f;a!g;a!main", "2x900*a!g;a!f" },
+		{ FAULT, "a!f;@a.B.f;~@a.B.g;~@a.B.h;@a.B.main",
+		  "a!f;@a.B.f;@a.B.g;@a.B.h;@a.B.main" },
+		{ FAULT, "libjvm.so!Unsafe_PutInt;@jdk.internal.misc.Unsafe.putInt;@a.B.f",
+		  "~@sun.misc.Unsafe.putInt;@a.B.f" },
+		{ FAULT, "@a.B.lambda$f$0;?@a.B$$Lambda/0x7f10.run;@a.B.f",
+		  "@a.B.lambda$f$12;@a.B.f" },
+		{ FAULT, "@a.B.f;@a.B$$Lambda$1/834600351.run", "@a.B.f;@a.B$$Lambda$7/99.run" },
+		{ FAULT, "@a.Made/0x00007f3c01000a00.f", "@a.Made/0x00007fe8b4003c00.f" },
+		{ FAULT, "@a.B$$SpringCGLIB$$1f.f;@a.B$ByteBuddy$xY1.g",
+		  "@a.B$$SpringCGLIB$$e0.f;@a.B$ByteBuddy$Qq.g" },
+		{ FAULT, "@a.B.f;@com.sun.proxy.$Proxy3.f", "@a.B.f;@com.sun.proxy.$Proxy41.f" },
+		{ FAULT, "@a.B.f;@sun.reflect.NativeMethodAccessorImpl.invoke0;@a.B.g",
+		  "@a.B.f;@sun.reflect.GeneratedMethodAccessor4.invoke;@a.B.g" },
+		{ OOM,
+		  OOM_REPORT
+		  "libjvm.so!InterpreterRuntime::newarray;@java.util.Arrays.copyOf;@a.B.f",
+		  OOM_REPORT "libjvm.so!OptoRuntime::new_array_C;stub;@a.B.f" },
+		{ OVERFLOW, "2x900*@a.B.f;@a.B.g", "2x800*~@a.B.g;@a.B.f" },
 		{ KILLED, "a!f", "a!g" },
 		{ ABORT ", 'sender': {'pid': 7}", "a!f", "a!g" },
 	};
@@ -114,6 +138,14 @@ static void test_two_bugs(void **state)
 		{ ABORT ", 'sender': {'pid': 48211}", "a!f", "a!g" },
 		{ OVERFLOW, "1x900*a!f;a!main", "1x900*a!g;a!main" },
 		{ OVERFLOW, "a!f;a!main", "a!g;a!main" },
+		{ FAULT, "a!f;~@a.B.f;@a.B.main", "a!f;~@a.B.g;@a.B.main" },
+		{ FAULT, "libjvm.so!Unsafe_PutInt;@sun.misc.Unsafe.putInt;@a.B.f",
+		  "libjvm.so!Unsafe_PutInt;@sun.misc.Unsafe.putInt;@a.B.g" },
+		{ OOM, LIST_GROWS "@a.B.f", LIST_GROWS "@a.B.g" },
+		{ OOM, LIST_GROWS "@java.lang.Thread.run",
+		  OOM_REPORT "@java.lang.ref.Finalizer.run" },
+		{ FAULT, "libjvm.so!f;libjvm.so!Thread::call_run",
+		  "libjvm.so!g;libjvm.so!Thread::call_run" },
 	};
 
 	(void)state;

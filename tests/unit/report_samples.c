@@ -21,6 +21,13 @@ json_t *sample_load(void)
 	return must_parse(json_load_file(SAMPLE_PATH, 0, &error), &error);
 }
 
+json_t *sample_snapshot(void)
+{
+	json_error_t error;
+
+	return must_parse(json_load_file(SNAPSHOT_PATH, 0, &error), &error);
+}
+
 json_t *sample_parse(const char *format, ...)
 {
 	json_error_t error;
@@ -49,6 +56,10 @@ static char *frame_take_marks(json_t *frame, char *word)
 	}
 	if (*word == '~' || *word == '%')
 		json_object_set_new(frame, *word++ == '~' ? "inlined" : "wrapper", json_true());
+	if (*word == '?') {
+		json_object_set_new(frame, "hidden", json_true());
+		word++;
+	}
 	return word;
 }
 

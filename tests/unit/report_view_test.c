@@ -85,6 +85,15 @@ static void test_headlines(void **state)
 		  "a!f", "killed by SIGKILL from sh (pid 7)" },
 		{ "'kind': 'abort', 'signal': 'SIGABRT', 'sender': {'uid': 0}", "a!f",
 		  "killed by SIGABRT from another process" },
+		{ "'kind': 'out-of-memory'",
+		  "libjvm.so!report_java_out_of_memory(char const*);libjvm.so+0x1;stub;"
+		  "@java.util.Arrays.copyOf;~@a.B.grow;@a.B.main",
+		  "out of memory in a.B.grow" },
+		{ "'kind': 'fault', 'signal': 'SIGSEGV'",
+		  "libjvm.so!Unsafe_PutInt;@sun.misc.Unsafe.putInt;@a.B.poke",
+		  "SIGSEGV in libjvm.so called from a.B.poke" },
+		{ "'kind': 'fault', 'signal': 'SIGSEGV'", "libjvm.so!Node::dump;libjvm.so!Compile",
+		  "SIGSEGV in Node::dump (libjvm.so)" },
 		{ "'kind': 'oom-kill'", "a!f", "killed by the kernel for lack of memory" },
 	};
 
@@ -370,8 +379,11 @@ static void test_views_survive_any_json(void **state)
 					    "{'pid': 48211, 'name': 's'}, 'inner': [{'message': "
 					    "'m'}, {}, {}]",
 					    "a+0x1;2x9*a!f(int);@A:F ();gap;%@(wrapper x) A:G ()");
+		cleanup(json_decrefp) json_t *snapshot = sample_snapshot();
 
 		mutate(&fuzz, report, 3 + round % 20);
+		mutate(&fuzz, snapshot, 10 + round % 50);
+		assert_views_survive(snapshot);
 		assert_views_survive(report);
 		assert_views_survive(odd);
 	}

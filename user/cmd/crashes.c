@@ -5,95 +5,67 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "base/vec.h"
 #include "cmd/commands.h"
 #include "cmd/options.h"
-#include "native/debug_search.h"
+#include "cmd/show.h"
 #include "report/file.h"
-#include "report/private.h"
 #include "report/store.h"
 #include "report/summary.h"
 #include "report/symbolize.h"
 #include "report/view.h"
 
-enum format {
-	FORMAT_TEXT,
-	FORMAT_JSON,
-	FORMAT_MONO,
-};
-
 struct request {
 	const char *dir;
 	const char *operand;
-	enum format format;
 	bool help;
-	bool private;
-	bool all;
-	bool debuginfod;
-	VEC(const char *) debug_dirs;
+	struct show show;
 };
 
 struct action {
 	const char *name;
 	const struct option *options;
-	enum format last_format;
 	bool takes_operand;
-	int (*run)(const struct request *request);
+	int (*run)(struct request *request);
 };
 
 static const char help[] =
 	"Usage: jitscope crashes [list] [--dir DIR] [--format text|json]\n"
 	"       jitscope crashes show [ID | FILE] [OPTION...]\n"
 	"\n"
-	"'list' prints the crash reports, newest last. 'show' prints one, by default the newest.\n"
-	"The start of an ID will do if it is unique.\n"
+	"'list' prints the crash reports and snapshots, newest last. 'show' prints one, by\n"
+	"default the newest. The start of an ID will do if it is unique.\n"
 	"\n"
 	"  --dir DIR        where the watcher put its reports (default " DEFAULT_DIR ")\n"
 	"  --format FORMAT  text (default) or json; for show also mono, as Mono's own crash file\n"
 	"  -h, --help       print this help\n"
 	"\n"
-	"For show:\n"
-	"  --all            in text, print every frame, thread, register and module\n"
-	"  --private        drop names, paths and messages; keep build ids, tokens and offsets\n"
-	"  --debug-dir DIR  name native frames from the debug files in DIR; may be repeated\n"
-	"  --debuginfod     also fetch debug files from the servers in $DEBUGINFOD_URLS\n";
+	"For show:\n" SHOW_HELP;
 
 static const struct option list_options[] = {
 	{ "dir", required_argument, NULL, 'd' },
-	{ "format", required_argument, NULL, 'f' },
+	{ "format", required_argument, NULL, 'l' },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
 
 static const struct option show_options[] = {
 	{ "dir", required_argument, NULL, 'd' },
-	{ "format", required_argument, NULL, 'f' },
-	{ "all", no_argument, NULL, 'a' },
-	{ "private", no_argument, NULL, 'p' },
-	{ "debug-dir", required_argument, NULL, 'g' },
-	{ "debuginfod", no_argument, NULL, 'i' },
+	SHOW_OPTIONS,
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
 
 static void request_deinit(struct request *request)
 {
-	vec_deinit(&request->debug_dirs);
+	show_deinit(&request->show);
 }
 
-static int parse_format(const struct action *action, const char *word, enum format *ret)
+static int parse_list_format(const struct action *action, const char *word, enum format *ret)
 {
-	static const char *const names[] = { "text", "json", "mono" };
-
-	for (enum format format = 0; format <= action->last_format; format++) {
-		if (strcmp(word, names[format]) == 0) {
-			*ret = format;
-			return 0;
-		}
-	}
-	return usage_error(
-		action->name, "--format takes %s, not '%s'",
-		action->last_format == FORMAT_MONO ? "text, json or mono" : "text or json", word);
+	if (strcmp(word, "text") != 0 && strcmp(word, "json") != 0)
+		return usage_error(action->name, "--format takes text or json, not '%s'", word);
+	*ret = strcmp(word, "json") == 0 ? FORMAT_JSON : FORMAT_TEXT;
+	return 0;
 }
 
 static int parse_option(const struct action *action, int option, char **argv,
@@ -103,25 +75,13 @@ static int parse_option(const struct action *action, int option, char **argv,
 	case 'd':
 		request->dir = optarg;
 		return 0;
-	case 'f':
-		return parse_format(action, optarg ?: "", &request->format);
-	case 'a':
-		request->all = true;
-		return 0;
-	case 'p':
-		request->private = true;
-		return 0;
-	case 'g':
-		vec_push(&request->debug_dirs, optarg);
-		return 0;
-	case 'i':
-		request->debuginfod = true;
-		return 0;
+	case 'l':
+		return parse_list_format(action, optarg ?: "", &request->show.format);
 	case 'h':
 		request->help = true;
 		return 0;
 	default:
-		return usage_bad_option(action->name, option, argv);
+		return show_parse_option(&request->show, action->name, option, argv);
 	}
 }
 
@@ -148,7 +108,7 @@ static int parse_request(const struct action *action, int skip, int argc, char *
 	return 0;
 }
 
-static int run_list(const struct request *request)
+static int run_list(struct request *request)
 {
 	cleanup(store_freep) struct store *store = NULL;
 	cleanup(json_decrefp) json_t *summaries = NULL;
@@ -158,10 +118,10 @@ static int run_list(const struct request *request)
 
 	if (err)
 		return err;
-	if (request->format == FORMAT_JSON)
+	if (request->show.format == FORMAT_JSON)
 		report_print_json(stdout, summaries);
 	else if (json_array_size(summaries) > 0)
-		summaries_print_text(stdout, summaries, view_wants_colour(stdout));
+		summaries_print_text(stdout, summaries, request->show.text.colour);
 	else if (!skipped)
 		log_line("no crash reports in %s", request->dir);
 	return skipped && json_array_size(summaries) == 0 ? -EBADMSG : 0;
@@ -179,7 +139,7 @@ static int load_stored(const struct request *request, json_t **ret, struct repor
 		err = store_find_newest(store, &id);
 	if (!err)
 		err = store_read(store, id, ret);
-	if (!err && request->format == FORMAT_TEXT)
+	if (!err && request->show.format == FORMAT_TEXT)
 		store_history(store, *ret, history);
 	return err;
 }
@@ -193,43 +153,36 @@ static bool names_file(const char *operand)
 	       (operand[strspn(operand, "0123456789abcdef")] && stat(operand, &status) == 0);
 }
 
-static int run_show(const struct request *request)
+static int run_show(struct request *request)
 {
-	struct text_options options = { .colour = view_wants_colour(stdout), .all = request->all };
-	const struct debug_search search = {
-		.dirs = request->debug_dirs.items,
-		.dir_count = request->debug_dirs.count,
-		.debuginfod = request->debuginfod,
-	};
+	const struct debug_search search = show_debug_search(&request->show);
 	cleanup(json_decrefp) json_t *report = NULL;
 	int err;
 
 	if (request->operand && names_file(request->operand))
 		err = report_load(request->operand, &report);
 	else
-		err = load_stored(request, &report, &options.history);
+		err = load_stored(request, &report, &request->show.text.history);
 	if (!err && (search.dir_count > 0 || search.debuginfod))
 		err = report_symbolize(report, &search);
 	if (err)
 		return err;
-
-	if (request->private)
-		report_make_private(report);
-	if (request->format == FORMAT_JSON)
-		report_print_json(stdout, report);
-	else if (request->format == FORMAT_MONO)
-		report_print_mono(stdout, report);
-	else
-		report_print_text(stdout, report, &options);
+	show_print(&request->show, report, stdout);
 	return 0;
 }
 
 static const struct action list_action = {
-	"crashes", list_options, FORMAT_JSON, false, run_list,
+	"crashes",
+	list_options,
+	false,
+	run_list,
 };
 
 static const struct action show_action = {
-	"crashes show", show_options, FORMAT_MONO, true, run_show,
+	"crashes show",
+	show_options,
+	true,
+	run_show,
 };
 
 /* The first operand, which may follow options: `crashes --dir DIR show`. */
@@ -247,7 +200,10 @@ static const char *find_action_word(int argc, char **argv)
 
 int cmd_crashes(int argc, char **argv)
 {
-	cleanup(request_deinit) struct request request = { .dir = DEFAULT_DIR };
+	cleanup(request_deinit) struct request request = {
+		.dir = DEFAULT_DIR,
+		.show.text.colour = view_wants_colour(stdout),
+	};
 
 	opterr = 0;
 	const char *word = find_action_word(argc, argv);

@@ -13,6 +13,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "report/culprit.h"
 #include "report/query.h"
 
 #define BOM "\xef\xbb\xbf"
@@ -28,8 +29,8 @@ enum {
 };
 
 static const char *const leading_keys[] = {
-	"format",   "id",      "time", "host",	  "fingerprint",
-	"complete", "private", "tool", "process", "cause",
+	"format",  "id",   "time",    "host",  "fingerprint", "complete",
+	"private", "tool", "process", "cause", "locks",
 };
 
 /* A shallow copy with the members in the order in which people and listings want them. */
@@ -150,7 +151,8 @@ static bool head_suffices(const json_t *head, enum report_extent extent)
 	return json_object_get(head, "time") && json_object_get(head, "process") &&
 	       json_object_get(head, "cause") && threads &&
 	       (extent == REPORT_CAUSE || json_array_size(threads) > 1 ||
-		json_array_size(frames) >= HEAD_FRAMES);
+		(json_array_size(frames) >= HEAD_FRAMES &&
+		 frame_role(json_array_get(frames, frames_find_culprit(frames))) == ROLE_PROGRAM));
 }
 
 /* NULL if the file has to be parsed whole. */

@@ -21,13 +21,15 @@ enum {
 };
 
 #define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdef"
+#define WORD HEX_DIGITS "ghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 static const char *const clone_suffixes[] = {
 	" [clone ",   ".isra.", ".part.",      ".constprop.", ".cold",
 	".lto_priv.", ".llvm.", ".localalias", "@",
 };
 
-/* The serial numbers that compilers give to lambdas, iterators and local functions. */
+/* The serial numbers that compilers give to lambdas, iterators, local functions and proxies. */
 static const struct {
 	const char *marker;
 	const char *digits;
@@ -42,6 +44,17 @@ static const struct {
 	{ ">d__", DIGITS },
 	{ "__DisplayClass", DIGITS "_" },
 	{ "|", DIGITS "_" },
+	/* a JVM's hidden and anonymous classes, and its proxies */
+	{ "/0x", HEX_DIGITS },
+	{ "+0x", HEX_DIGITS },
+	{ "/", DIGITS },
+	{ "jdk.proxy", DIGITS },
+	{ "$Proxy", DIGITS },
+	/* Java's class generators */
+	{ "CGLIB$$", HEX_DIGITS },
+	{ "$ByteBuddy$", WORD },
+	{ "$HibernateProxy$", WORD },
+	{ "$MockitoMock$", WORD },
 	/* GCC; Clang and javac */
 	{ ")#", DIGITS },
 	{ "$", DIGITS "_" },
@@ -100,9 +113,19 @@ static uint64_t frame_key(const json_t *frame)
 	return hash_text(0, name);
 }
 
-static bool frame_counts(const json_t *frame)
+/* The role of the frames that are hashed. */
+static enum frame_role frames_role(const json_t *frames)
 {
-	return !member_is_true(frame, "inlined") && !frame_is_plumbing(frame);
+	const json_t *culprit = json_array_get(frames, frames_find_culprit(frames));
+
+	return culprit ? frame_role(culprit) : ROLE_PROGRAM;
+}
+
+/* Inlined native calls are known only with debug files; a JIT's vary from run to run. */
+static bool frame_counts(const json_t *frame, enum frame_role role)
+{
+	return (member_equals(frame, "kind", "managed") || !member_is_true(frame, "inlined")) &&
+	       frame_role(frame) == role;
 }
 
 /* Below the outermost managed frame, or below main(), there is only start-up code. */
@@ -113,7 +136,7 @@ static size_t frames_find_end(const json_t *frames, size_t start)
 	for (size_t i = start; i < count; i++) {
 		const json_t *frame = json_array_get(frames, i);
 
-		if (member_equals(frame, "kind", "managed") && frame_counts(frame))
+		if (member_equals(frame, "kind", "managed") && frame_role(frame) != ROLE_PLUMBING)
 			end = i + 1;
 		else if (member_equals(frame, "name", "main") && end == count)
 			return i + 1;
@@ -140,6 +163,7 @@ static bool keys_contain(const uint64_t *keys, size_t count, uint64_t key)
 static bool hash_innermost(const json_t *frames, uint64_t *hash)
 {
 	size_t start = frames_find_culprit(frames), end = frames_find_end(frames, start);
+	enum frame_role role = frames_role(frames);
 	size_t count = 0, names = 0;
 	const json_t *last_named = NULL;
 	uint64_t keys[KEYS_MAX];
@@ -148,7 +172,7 @@ static bool hash_innermost(const json_t *frames, uint64_t *hash)
 		const json_t *frame = json_array_get(frames, i);
 		bool named = member_text(frame, "name", NULL);
 
-		if (!frame_counts(frame) || (!named && offset_is_needless(frame, last_named)))
+		if (!frame_counts(frame, role) || (!named && offset_is_needless(frame, last_named)))
 			continue;
 
 		uint64_t key = frame_key(frame);
@@ -184,6 +208,7 @@ static int tally_compare(const void *a, const void *b)
 /* One entry for each frame that counts, with the number of times that it stands for. */
 static void tally_frames(const json_t *frames, tally_vec *tallies)
 {
+	enum frame_role role = frames_role(frames);
 	uint64_t cycle_left = 0, repeats = 1;
 	const json_t *frame;
 	size_t i;
@@ -193,7 +218,7 @@ static void tally_frames(const json_t *frames, tally_vec *tallies)
 
 		if (member_count(repeat, "count", &repeats))
 			member_count(repeat, "frames", &cycle_left);
-		if (frame_counts(frame))
+		if (frame_counts(frame, role))
 			vec_push(tallies,
 				 (struct tally){ frame_key(frame), cycle_left ? repeats : 1 });
 		if (cycle_left)
@@ -242,7 +267,8 @@ static uint64_t hash_cause(const json_t *cause)
 	size_t i;
 
 	/* For the other kinds the signal only tells how the runtime chose to end. */
-	if (member_equals(cause, "kind", "fault") || member_equals(cause, "kind", "killed"))
+	if (member_equals(cause, "kind", "fault") || member_equals(cause, "kind", "killed") ||
+	    member_equals(cause, "kind", "snapshot"))
 		hash = hash_text(hash, member_text(cause, "signal", ""));
 	hash = hash_text(hash, member_text(cause, "exception_type", ""));
 	json_array_foreach(inners, i, inner)
@@ -250,11 +276,31 @@ static uint64_t hash_cause(const json_t *cause)
 	return hash;
 }
 
+/* Hashes where the threads of the first cycle wait, in whichever order it lists them. */
+static bool hash_deadlock(const json_t *report, uint64_t *hash)
+{
+	const json_t *cycle = json_array_get(report_deadlocks(report), 0), *tid;
+	uint64_t sum = 0;
+	size_t i;
+
+	json_array_foreach(cycle, i, tid) {
+		uint64_t one = 0;
+
+		hash_innermost(json_object_get(report_find_thread(report, tid), "frames"), &one);
+		sum += one;
+	}
+	if (sum)
+		*hash = hash_number(*hash, sum);
+	return sum != 0;
+}
+
 static bool hash_stack(const json_t *report, uint64_t *hash)
 {
 	const json_t *frames = json_object_get(report_lead_thread(report), "frames");
 	bool overflow = member_equals(json_object_get(report, "cause"), "kind", "stack-overflow");
 
+	if (report_is_snapshot(report))
+		return hash_deadlock(report, hash);
 	return (overflow && hash_recursion(frames, hash)) || hash_innermost(frames, hash);
 }
 

@@ -115,15 +115,17 @@ static void fill_native_frame(json_t *out, const json_t *frame)
 	copy_text(out, "unmanaged_name", frame, "name");
 }
 
-/* Mono's frames are those on the stack, so an inlined call is not one. */
+/* Mono's native frames are those on the stack, so an inlined call is not one. */
 static bool frame_is_real(const json_t *frame)
 {
+	if (member_equals(frame, "kind", "managed"))
+		return true;
 	return !member_equals(frame, "kind", "gap") && !member_is_true(frame, "inlined");
 }
 
 static bool frame_is_managed(const json_t *frame)
 {
-	return frame_is_real(frame) && member_equals(frame, "kind", "managed");
+	return member_equals(frame, "kind", "managed");
 }
 
 static bool frame_is_thrown(const json_t *frame)

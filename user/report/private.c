@@ -13,6 +13,7 @@ enum shape {
 	TERM,	/* text that jitscope, the kernel or the runtime's vendor chose, not the program */
 	OBJECT,
 	OBJECTS,
+	NUMBERS, /* an array of numbers, or of such arrays */
 	HEX_MAP, /* an object whose every value is HEX */
 };
 
@@ -34,6 +35,7 @@ static const struct rule frame_rules[] = {
 	KEEP("mvid", HEX), KEEP("token", HEX), KEEP("il_offset", HEX), KEEP("compiled", TERM),
 	KEEP("interrupted", NUMBER), KEEP("inlined", NUMBER), KEEP("signal_frame", NUMBER),
 	KEEP("wrapper", NUMBER), KEEP("from_exception", NUMBER), KEEP("bytes", NUMBER),
+	KEEP("bytecode_index", NUMBER), KEEP("native_method", NUMBER), KEEP("hidden", NUMBER),
 	{ "repeat", OBJECT, RULES(KEEP("count", NUMBER), KEEP("frames", NUMBER)) },
 	{ 0 },
 };
@@ -43,7 +45,12 @@ static const struct rule thread_rules[] = {
 	KEEP("managed", NUMBER), KEEP("state", TERM), KEEP("runtime_state", TERM),
 	KEEP("managed_id", NUMBER), KEEP("handle", HEX), KEEP("runtime_record", HEX),
 	KEEP("runtime_object", HEX), KEEP("cpu_ns", NUMBER), KEEP("syscall", TERM),
-	KEEP("captured", TERM), KEEP("registers", HEX_MAP),
+	KEEP("captured", TERM), KEEP("registers", HEX_MAP), KEEP("name_source", TERM),
+	KEEP("unmoved", NUMBER), KEEP("cpu_delta_ns", NUMBER),
+	{ "tls", OBJECT, RULES(KEEP("address", HEX), KEEP("size", NUMBER)) },
+	{ "virtual_thread", OBJECT, RULES(KEEP("id", NUMBER)) },
+	{ "waits_for", OBJECT, RULES(KEEP("kind", TERM), KEEP("address", HEX),
+				     { "owner", OBJECT, RULES(KEEP("tid", NUMBER)) }) },
 	{ "stack", OBJECT, RULES(KEEP("base", HEX), KEEP("size", NUMBER)) },
 	{ "frames", OBJECTS, frame_rules },
 	{ "incomplete", OBJECT, RULES(KEEP("code", TERM)) },
@@ -91,7 +98,10 @@ static const struct rule report_rules[] = {
 	{ "cause", OBJECT, cause_rules },
 	{ "memory", OBJECT, memory_rules },
 	{ "capture", OBJECT, RULES(KEEP("threads_expected", NUMBER),
-				   KEEP("threads_captured", NUMBER), KEEP("lost_records", NUMBER)) },
+				   KEEP("threads_captured", NUMBER), KEEP("lost_records", NUMBER),
+				   KEEP("skipped_snapshots", NUMBER)) },
+	{ "locks", OBJECT, RULES(KEEP("analysed", NUMBER), KEEP("deadlocks", NUMBERS)) },
+	{ "samples", OBJECT, RULES(KEEP("count", NUMBER), KEEP("interval_ns", NUMBER)) },
 	{ "warnings", OBJECTS, RULES(KEEP("code", TERM)) },
 	{ "threads", OBJECTS, thread_rules },
 	{ "modules", OBJECTS, RULES(KEEP("build_id", HEX), KEEP("base", HEX), KEEP("mvid", HEX)) },
@@ -106,6 +116,17 @@ static bool is_hex(const json_t *value)
 	return json_is_string(value) &&
 	       strspn(json_string_value(value), "0123456789abcdefABCDEFx-") ==
 		       json_string_length(value);
+}
+
+static bool is_numbers(const json_t *array)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(array, i, item)
+		if (!json_is_number(item) && !is_numbers(item))
+			return false;
+	return json_is_array(array);
 }
 
 static bool strip_objects(json_t *array, const struct rule *rules)
@@ -142,6 +163,8 @@ static bool strip_value(json_t *value, const struct rule *rule)
 		return strip_object(value, rule->members);
 	case OBJECTS:
 		return strip_objects(value, rule->members);
+	case NUMBERS:
+		return is_numbers(value);
 	case HEX_MAP:
 		return strip_hex_map(value);
 	}

@@ -93,12 +93,45 @@ const json_t *report_lead_thread(const json_t *report)
 		       find_flagged(threads, "main") ?: json_array_get(threads, 0);
 }
 
+const json_t *report_find_thread(const json_t *report, const json_t *tid)
+{
+	const json_t *threads = json_object_get(report, "threads"), *thread;
+	size_t i;
+
+	json_array_foreach(threads, i, thread)
+		if (json_equal(json_object_get(thread, "tid"), tid))
+			return thread;
+	return NULL;
+}
+
+const json_t *report_deadlocks(const json_t *report)
+{
+	return json_object_get(json_object_get(report, "locks"), "deadlocks");
+}
+
+size_t report_count_deadlocked(const json_t *report)
+{
+	const json_t *cycles = report_deadlocks(report), *cycle;
+	size_t count = 0, i;
+
+	json_array_foreach(cycles, i, cycle)
+		count += json_array_size(cycle);
+	return count;
+}
+
+bool report_is_snapshot(const json_t *report)
+{
+	return member_equals(json_object_get(report, "cause"), "kind", "snapshot");
+}
+
 bool report_is_kill(const json_t *report)
 {
 	const json_t *cause = json_object_get(report, "cause");
 	const json_t *sender = json_object_get(cause, "sender");
 	const json_t *pid = json_object_get(json_object_get(report, "process"), "pid");
 
+	if (report_is_snapshot(report))
+		return false;
 	return member_equals(cause, "kind", "killed") || member_equals(cause, "kind", "oom-kill") ||
 	       (json_is_object(sender) && !json_equal(json_object_get(sender, "pid"), pid));
 }
@@ -116,6 +149,17 @@ const json_t *report_frame_module(const json_t *report, const json_t *frame)
 		if (json_get_hex(module, "base", &base) && base == address - offset)
 			return module;
 	return NULL;
+}
+
+bool frames_have_managed(const json_t *frames)
+{
+	const json_t *frame;
+	size_t i;
+
+	json_array_foreach(frames, i, frame)
+		if (member_equals(frame, "kind", "managed"))
+			return true;
+	return false;
 }
 
 const char *method_skip_wrapper(const char *name)

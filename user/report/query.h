@@ -25,11 +25,23 @@ const char *report_service(const json_t *report);
 /* The crashed thread, else the main one, else the first; NULL if there are no threads. */
 const json_t *report_lead_thread(const json_t *report);
 
+/* The thread whose tid equals the JSON value, or NULL. */
+const json_t *report_find_thread(const json_t *report, const json_t *tid);
+
+/* The cycles of tids, or NULL; and how many threads they hold. */
+const json_t *report_deadlocks(const json_t *report);
+size_t report_count_deadlocked(const json_t *report);
+
+/* True if it shows a process at one moment, and not its death. */
+bool report_is_snapshot(const json_t *report);
+
 /* True if the death came from outside, so that no stack says anything about its cause. */
 bool report_is_kill(const json_t *report);
 
 /* The module that holds a frame's code, found by address since private reports have no names. */
 const json_t *report_frame_module(const json_t *report, const json_t *frame);
+
+bool frames_have_managed(const json_t *frames);
 
 /* A managed frame's name past any "(wrapper KIND) ". */
 const char *method_skip_wrapper(const char *name);

@@ -9,6 +9,7 @@
 #include "report/query.h"
 #include "report/text_frames.h"
 #include "report/text_runtime.h"
+#include "report/text_units.h"
 
 enum {
 	NAME_COLUMNS_MAX = 64
@@ -109,36 +110,31 @@ static void add_sender(struct strbuf *line, const json_t *sender)
 		strbuf_add(line, "another process");
 }
 
-static void add_kill(struct strbuf *line, const json_t *cause)
+static void add_signal(struct strbuf *line, const json_t *cause)
 {
 	const json_t *sender = json_object_get(cause, "sender");
 
-	if (member_equals(cause, "kind", "oom-kill")) {
-		strbuf_add(line, "%s", kind_words(cause));
-		return;
-	}
-	strbuf_add(line, "killed by %s", member_text(cause, "signal", "a signal"));
+	strbuf_add(line, "%s", member_text(cause, "signal", "a signal"));
 	if (sender) {
 		strbuf_add(line, " from ");
 		add_sender(line, sender);
 	}
 }
 
+static void add_kill(struct strbuf *line, const json_t *cause)
+{
+	if (member_equals(cause, "kind", "oom-kill")) {
+		strbuf_add(line, "%s", kind_words(cause));
+		return;
+	}
+	strbuf_add(line, "killed by ");
+	add_signal(line, cause);
+}
+
 /* The frame to blame: the culprit, or with nothing but plumbing the innermost. */
 static const json_t *frames_blamed(const json_t *frames)
 {
 	return json_array_get(frames, frames_find_culprit(frames)) ?: json_array_get(frames, 0);
-}
-
-static bool frames_have_managed(const json_t *frames)
-{
-	const json_t *frame;
-	size_t i;
-
-	json_array_foreach(frames, i, frame)
-		if (member_equals(frame, "kind", "managed"))
-			return true;
-	return false;
 }
 
 static void add_place(struct strbuf *line, const json_t *report)
@@ -186,9 +182,20 @@ static void add_death(struct strbuf *line, const json_t *report)
 		line->text[--line->length] = '\0';
 }
 
-static bool report_is_snapshot(const json_t *report)
+static void add_snapshot(struct strbuf *line, const json_t *report)
 {
-	return member_equals(json_object_get(report, "cause"), "kind", "snapshot");
+	const json_t *cause = json_object_get(report, "cause");
+	const char *signal = member_text(cause, "signal", NULL);
+	size_t count = json_array_size(json_object_get(report, "threads"));
+	size_t deadlocked = report_count_deadlocked(report);
+
+	strbuf_add(line, "snapshot of %s thread%s", units_count(count).text, plural(count));
+	if (signal) {
+		strbuf_add(line, " at ");
+		add_signal(line, cause);
+	}
+	if (deadlocked)
+		strbuf_add(line, "; %s deadlocked", units_count(deadlocked).text);
 }
 
 const char *report_banner(const json_t *report)
@@ -211,7 +218,7 @@ char *report_sentence(const json_t *report)
 	strbuf_add(&line, ": ");
 
 	if (report_is_snapshot(report))
-		strbuf_add(&line, "snapshot of its threads");
+		add_snapshot(&line, report);
 	else if (report_is_kill(report))
 		add_kill(&line, json_object_get(report, "cause"));
 	else
@@ -221,12 +228,21 @@ char *report_sentence(const json_t *report)
 
 char *report_where(const json_t *report)
 {
-	const json_t *sender = json_object_get(json_object_get(report, "cause"), "sender");
+	const json_t *cause = json_object_get(report, "cause");
+	const json_t *sender = json_object_get(cause, "sender");
 	const json_t *blamed = frames_blamed(json_object_get(report_lead_thread(report), "frames"));
 	struct strbuf line = { 0 };
 
+	if (report_is_snapshot(report)) {
+		if (report_count_deadlocked(report))
+			strbuf_add(&line, "deadlock%s",
+				   json_object_get(cause, "signal") ? ", " : "");
+		if (json_object_get(cause, "signal"))
+			add_signal(&line, cause);
+		return line.length ? xstrdup(line.text) : NULL;
+	}
 	if (!report_is_kill(report))
-		return blamed && !report_is_snapshot(report) ? frame_brief(report, blamed) : NULL;
+		return blamed ? frame_brief(report, blamed) : NULL;
 	if (!sender)
 		return NULL;
 	strbuf_add(&line, "by ");

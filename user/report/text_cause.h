@@ -9,7 +9,7 @@ const char *report_banner(const json_t *report);
 /* "SERVICE: CAUSE, in PLACE"; malloc'ed. */
 char *report_sentence(const json_t *report);
 
-/* The function at fault, or "by SENDER" for a kill; malloc'ed. NULL if unknown. */
+/* The function at fault, a kill's sender or a snapshot's signal; malloc'ed. NULL if unknown. */
 char *report_where(const json_t *report);
 
 /* The cause in a word or two, for a table; points into `cause` or at a constant. */

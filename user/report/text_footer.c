@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "report/query.h"
+#include "report/text_locks.h"
 #include "report/text_units.h"
 
 enum {
@@ -117,12 +118,8 @@ static void page_add_warnings(struct page *page, const json_t *warnings)
 	size_t count = json_array_size(warnings);
 
 	for (size_t i = 0; i < count; i++) {
-		if (i == WARNINGS_MAX && !page->all) {
-			page_add(page, STYLE_FAINT, "... %s more; --all shows them",
-				 units_count(count - i).text);
-			page_end_line(page);
+		if (page_abridge(page, i, WARNINGS_MAX, count, "warning"))
 			return;
-		}
 		page_add(page, STYLE_WARNING, "Warning: ");
 		page_add_fitted(page, STYLE_PLAIN, note_text(json_array_get(warnings, i)),
 				4 * PAGE_COLUMNS);
@@ -233,6 +230,8 @@ void page_add_footer(struct page *page, const json_t *report)
 		page_add_modules(page, json_object_get(report, "modules"));
 	page_add_memory(page, memory);
 	page_add_gc(page, json_object_get(memory, "gc"));
+	if (!report_is_snapshot(report))
+		page_add_locks(page, report);
 	page_add_identity(page, report);
 	page_add_warnings(page, json_object_get(report, "warnings"));
 	page_add_account(page, report);

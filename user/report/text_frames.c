@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/strbuf.h"
 #include "base/text.h"
+#include "base/vec.h"
 #include "report/query.h"
 #include "report/text_runtime.h"
 #include "report/text_units.h"
@@ -19,10 +20,10 @@ enum {
 	MVID_DIGITS = 8,
 };
 
-/* The frames in [skip_from, skip_to) are not shown. */
 struct layout {
-	size_t skip_from, skip_to;
-	size_t kind_at, name_at, place_at;
+	VEC(size_t) listed;	   /* the indices of the frames that are not hidden */
+	size_t skip_from, skip_to; /* the part of that list which is not shown */
+	size_t kind_at, name_at, place_at, columns;
 };
 
 static const char *frame_build_id(const json_t *report, const json_t *frame)
@@ -119,6 +120,10 @@ static void frame_place(const json_t *report, const json_t *frame, struct strbuf
 
 	if (member_is_true(frame, "wrapper"))
 		return;
+	if (member_is_true(frame, "native_method")) {
+		strbuf_add(place, "native method");
+		return;
+	}
 	if (file) {
 		/* An assembly built on Windows has that system's paths. */
 		const char *base = text_basename(file), *backslash = strrchr(base, '\\');
@@ -128,6 +133,8 @@ static void frame_place(const json_t *report, const json_t *frame, struct strbuf
 			strbuf_add(place, ":%" PRIu64, number);
 	} else if (json_get_hex(frame, "il_offset", &number)) {
 		strbuf_add(place, "IL_%04" PRIx64, number);
+	} else if (member_count(frame, "bytecode_index", &number)) {
+		strbuf_add(place, "bytecode %" PRIu64, number);
 	}
 	if (member_is_true(frame, "inlined"))
 		strbuf_add(place, "%sinlined", place->length ? ", " : "");
@@ -164,13 +171,14 @@ static void page_add_function(struct page *page, const json_t *report, const jso
 	struct strbuf place = { 0 };
 	enum style style = STYLE_PLAIN;
 
-	if (member_is_true(frame, "wrapper") || member_equals(frame, "kind", "stub"))
+	if (member_is_true(frame, "wrapper") || member_is_true(frame, "hidden") ||
+	    member_equals(frame, "kind", "stub"))
 		style = STYLE_FAINT;
 	else if (member_equals(frame, "kind", "managed"))
 		style = STYLE_MANAGED;
 	frame_place(report, frame, &place);
 
-	size_t room = PAGE_COLUMNS - layout->name_at;
+	size_t room = layout->columns - layout->name_at;
 	size_t wanted = place.length ? page_width(place.text) + 2 : 0;
 	page_add_name(page, style, name,
 		      wanted + NAME_COLUMNS_MIN < room ? room - wanted : NAME_COLUMNS_MIN);
@@ -180,7 +188,20 @@ static void page_add_function(struct page *page, const json_t *report, const jso
 	if (layout->place_at + wanted <= PAGE_COLUMNS + 2)
 		page_pad(page, layout->place_at);
 	page_add_fitted(page, STYLE_PLAIN, place.text,
-			page->column < PAGE_COLUMNS ? PAGE_COLUMNS - page->column : 0);
+			page->column < layout->columns ? layout->columns - page->column : 0);
+}
+
+void page_add_call(struct page *page, const json_t *report, const json_t *frame)
+{
+	cleanup(freep) char *name = frame_brief(report, frame);
+	struct strbuf place = { 0 };
+
+	frame_place(report, frame, &place);
+	page_add_fitted(page, STYLE_PLAIN, name, PAGE_COLUMNS);
+	if (place.length) {
+		page_add(page, STYLE_PLAIN, ", ");
+		page_add_fitted(page, STYLE_PLAIN, place.text, PAGE_COLUMNS);
+	}
 }
 
 static void page_add_repeat(struct page *page, const json_t *repeat, size_t index,
@@ -224,21 +245,37 @@ static size_t layout_next(const struct layout *layout, size_t index)
 	return index + 1 == layout->skip_from ? layout->skip_to : index + 1;
 }
 
+/* A hidden frame is listed only where the thread is, or where it starts a cycle. */
+static bool frame_is_listed(const json_t *frames, size_t index)
+{
+	const json_t *frame = json_array_get(frames, index);
+
+	return index == 0 || !member_is_true(frame, "hidden") || json_object_get(frame, "repeat");
+}
+
+static void layout_deinit(struct layout *layout)
+{
+	vec_deinit(&layout->listed);
+}
+
 static struct layout layout_make(const struct page *page, const json_t *report,
 				 const json_t *frames, struct stack_limits limits)
 {
 	size_t count = json_array_size(frames), widest = 0;
-	struct layout layout = { 0 };
+	struct layout layout = { .columns = limits.columns };
 
-	if (!page->all && count > limits.whole) {
+	for (size_t i = 0; i < count; i++)
+		if (page->all || frame_is_listed(frames, i))
+			vec_push(&layout.listed, i);
+	if (!page->all && layout.listed.count > limits.whole) {
 		layout.skip_from = limits.inner;
-		layout.skip_to = count - limits.outer;
+		layout.skip_to = layout.listed.count - limits.outer;
 	}
 	layout.kind_at = snprintf(NULL, 0, "  #%zu ", count > 10 ? count - 1 : 10);
 	layout.name_at = layout.kind_at + KIND_COLUMNS;
 
-	for (size_t i = 0; i < count; i = layout_next(&layout, i)) {
-		const json_t *frame = json_array_get(frames, i);
+	for (size_t i = 0; i < layout.listed.count; i = layout_next(&layout, i)) {
+		const json_t *frame = json_array_get(frames, layout.listed.items[i]);
 		cleanup(freep) char *name = frame_name(report, frame);
 		size_t width = member_is_true(frame, "wrapper") ? 0 : page_width(name);
 
@@ -272,10 +309,10 @@ void page_add_stack(struct page *page, const json_t *report, const json_t *threa
 		    struct stack_limits limits)
 {
 	const json_t *frames = json_object_get(thread, "frames");
-	struct layout layout = layout_make(page, report, frames, limits);
+	cleanup(layout_deinit) struct layout layout = layout_make(page, report, frames, limits);
 
-	for (size_t i = 0; i < json_array_size(frames); i = layout_next(&layout, i)) {
-		page_add_frame(page, report, frames, i, &layout);
+	for (size_t i = 0; i < layout.listed.count; i = layout_next(&layout, i)) {
+		page_add_frame(page, report, frames, layout.listed.items[i], &layout);
 		if (i + 1 != layout.skip_from)
 			continue;
 		page_pad(page, layout.kind_at);

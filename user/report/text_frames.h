@@ -10,10 +10,14 @@ struct stack_limits {
 	size_t whole;
 	size_t inner;
 	size_t outer;
+	size_t columns; /* past which a frame's name is cut */
 };
 
 /* The frame's function with no signature, or what identifies it without a name; malloc'ed. */
 char *frame_brief(const json_t *report, const json_t *frame);
+
+/* Adds the frame's function and its place to the current line. */
+void page_add_call(struct page *page, const json_t *report, const json_t *frame);
 
 void page_add_stack(struct page *page, const json_t *report, const json_t *thread,
 		    struct stack_limits limits);

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "report/text_units.h"
 
 #define ELLIPSIS "..."
 
@@ -51,6 +52,32 @@ void page_add_fitted(struct page *page, enum style style, const char *text, size
 	page_add(page, style, "%s", fitted ?: text);
 }
 
+void page_add_quoted(struct page *page, const char *name)
+{
+	page_add(page, STYLE_TITLE, "\"");
+	page_add_fitted(page, STYLE_TITLE, name, PAGE_NAME_COLUMNS);
+	page_add(page, STYLE_TITLE, "\"");
+}
+
+void page_wrap(struct page *page, size_t width, size_t indent)
+{
+	bool fits = page->column + 1 + width < PAGE_COLUMNS;
+
+	if (!fits)
+		page_end_line(page);
+	page_pad(page, fits ? page->column + 1 : indent);
+}
+
+bool page_abridge(struct page *page, size_t index, size_t max, size_t count, const char *noun)
+{
+	if (page->all || index < max)
+		return false;
+	page_add(page, STYLE_FAINT, "... %s more %s%s; --all shows them",
+		 units_count(count - index).text, noun, plural(count - index));
+	page_end_line(page);
+	return true;
+}
+
 void page_pad(struct page *page, size_t column)
 {
 	for (; page->column < column; page->column++)
@@ -80,10 +107,7 @@ void page_item(struct page *page, const char *format, ...)
 
 	if (page->column > PAGE_LABEL_COLUMNS) {
 		page_add(page, STYLE_PLAIN, "%s", page->separator);
-		if (page->column + 1 + safe_width(safe) >= PAGE_COLUMNS)
-			page_end_line(page);
-		else
-			page_pad(page, page->column + 1);
+		page_wrap(page, safe_width(safe), PAGE_LABEL_COLUMNS);
 	}
 	page_pad(page, PAGE_LABEL_COLUMNS);
 	page_add_fitted(page, STYLE_PLAIN, safe, PAGE_COLUMNS - PAGE_LABEL_COLUMNS - 1);

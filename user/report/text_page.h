@@ -8,6 +8,7 @@ enum {
 	PAGE_COLUMNS = 100,
 	PAGE_LINES = 24,
 	PAGE_LABEL_COLUMNS = 7,
+	PAGE_NAME_COLUMNS = 40, /* of a thread's name */
 };
 
 enum style {
@@ -34,6 +35,15 @@ void page_add(struct page *page, enum style style, const char *format, ...)
 
 /* Adds `text`, cut to `width` columns unless the page shows all. */
 void page_add_fitted(struct page *page, enum style style, const char *text, size_t width);
+
+/* Adds a thread's name, in quotes. */
+void page_add_quoted(struct page *page, const char *name);
+
+/* Adds a space, or starts a line at `indent` if `width` more columns would pass the right edge. */
+void page_wrap(struct page *page, size_t width, size_t indent);
+
+/* True, after a line that counts the rest, if item `index` of `count` is past `max`. */
+bool page_abridge(struct page *page, size_t index, size_t max, size_t count, const char *noun);
 
 /* Adds spaces up to `column`, if the line has not reached it. */
 void page_pad(struct page *page, size_t column);

@@ -7,7 +7,9 @@
 #include "report/query.h"
 #include "report/text_cause.h"
 #include "report/text_footer.h"
+#include "report/text_locks.h"
 #include "report/text_runtime.h"
+#include "report/text_status.h"
 #include "report/text_threads.h"
 #include "report/text_units.h"
 #include "report/view.h"
@@ -30,8 +32,9 @@ char *report_headline(const json_t *report)
 static void page_add_headline(struct page *page, const json_t *report)
 {
 	cleanup(freep) char *sentence = report_sentence(report);
+	bool calm = report_is_snapshot(report) && !report_count_deadlocked(report);
 
-	page_add(page, STYLE_ALARM, "%s", report_banner(report));
+	page_add(page, calm ? STYLE_TITLE : STYLE_ALARM, "%s", report_banner(report));
 	page_add(page, STYLE_TITLE, "  %s", sentence);
 	page_end_line(page);
 }
@@ -162,7 +165,15 @@ void report_print_text(FILE *out, const json_t *report, const struct text_option
 	page_add_why(&page, json_object_get(report, "cause"));
 	page_add_when(&page, report, &options->history);
 	page_add_what(&page, report);
-	page_add_lead_thread(&page, report);
-	page_add_other_threads(&page, report);
+	if (report_is_snapshot(report)) {
+		page_add_motion(&page, report);
+		page_add_locks(&page, report);
+		page_add_deadlocks(&page, report);
+		page_add_all_threads(&page, report);
+	} else {
+		page_add_deadlocks(&page, report);
+		page_add_lead_thread(&page, report);
+		page_add_other_threads(&page, report);
+	}
 	page_add_footer(&page, report);
 }

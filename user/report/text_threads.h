@@ -7,3 +7,6 @@
 
 void page_add_lead_thread(struct page *page, const json_t *report);
 void page_add_other_threads(struct page *page, const json_t *report);
+
+/* For a snapshot, where no thread leads: every group, with its state and its whole stack. */
+void page_add_all_threads(struct page *page, const json_t *report);

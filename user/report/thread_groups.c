@@ -4,13 +4,17 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "report/motion.h"
 #include "report/query.h"
 
 #define NO_NAME "(no name)"
 
 enum {
 	RANK_MANAGED = 1,
-	RANK_MAIN = 2,
+	RANK_ACTIVE,
+	RANK_MAIN,
+	RANK_OWNER,
+	RANK_DEADLOCKED,
 };
 
 /* Sorting these brings the members of a group or family together, in their first order. */
@@ -49,14 +53,25 @@ static uint64_t hash_member(uint64_t hash, const json_t *object, const char *key
 	return XXH64(&number, sizeof(number), hash);
 }
 
-/* Frames on one source line read the same, whatever their addresses. */
+/* Frames on one source line read the same, whatever their addresses and however compiled. */
+static const char *frame_position_key(const json_t *frame)
+{
+	if (!json_object_get(frame, "name"))
+		return "address";
+	if (json_object_get(frame, "line") || member_is_true(frame, "native_method"))
+		return "line";
+	return json_object_get(frame, "bytecode_index") ? "bytecode_index" : "address";
+}
+
 static uint64_t hash_frame(uint64_t hash, const json_t *frame)
 {
 	const json_t *repeat = json_object_get(frame, "repeat");
-	bool has_line = json_object_get(frame, "name") && json_object_get(frame, "line");
 
 	hash = hash_member(hash, frame, "name");
-	hash = hash_member(hash, frame, has_line ? "line" : "address");
+	hash = hash_member(hash, frame, frame_position_key(frame));
+	/* In a private report, all interpreted frames have much the same address. */
+	if (!json_object_get(frame, "name"))
+		hash = hash_member(hash, frame, "bytecode_index");
 	return repeat ? hash_member(hash_member(hash, repeat, "count"), repeat, "frames") : hash;
 }
 
@@ -71,15 +86,93 @@ static uint64_t hash_stack(const json_t *thread)
 	return hash;
 }
 
-static unsigned stack_rank(const json_t *thread)
+static uint64_t hash_ties(uint64_t hash, const json_t *thread)
 {
-	const json_t *frames = json_object_get(thread, "frames"), *frame;
-	size_t i;
+	const json_t *waits_for = json_object_get(thread, "waits_for");
+	const json_t *owner = json_object_get(waits_for, "owner");
 
-	json_array_foreach(frames, i, frame)
-		if (member_equals(frame, "kind", "managed"))
-			return RANK_MANAGED;
-	return 0;
+	hash = hash_member(hash_member(hash, waits_for, "kind"), waits_for, "address");
+	hash = hash_member(hash_member(hash, waits_for, "class"), owner, "tid");
+	return json_object_get(thread, "virtual_thread") ? hash_member(hash, thread, "tid") : hash;
+}
+
+static uint64_t hash_status(uint64_t hash, const json_t *report, const json_t *thread)
+{
+	enum motion motion = thread_motion(report, thread);
+
+	hash = hash_member(hash_member(hash, thread, "state"), thread, "runtime_state");
+	return XXH64(&motion, sizeof(motion), hash_member(hash, thread, "syscall"));
+}
+
+/* Tids, sorted, each as often as it was listed. */
+struct lock_roles {
+	keyed_vec owners;
+	keyed_vec deadlocked;
+};
+
+static void lock_roles_init(const json_t *report, struct lock_roles *ret)
+{
+	const json_t *threads = json_object_get(report, "threads"), *thread;
+	const json_t *cycles = report_deadlocks(report), *cycle, *member;
+	uint64_t tid;
+	size_t i, j;
+
+	json_array_foreach(threads, i, thread)
+		if (member_count(json_object_get(json_object_get(thread, "waits_for"), "owner"),
+				 "tid", &tid))
+			vec_push(&ret->owners, (struct keyed){ tid, i });
+	json_array_foreach(cycles, i, cycle)
+		json_array_foreach(cycle, j, member)
+			vec_push(&ret->deadlocked, (struct keyed){ json_integer_value(member), i });
+	keyed_sort(&ret->owners);
+	keyed_sort(&ret->deadlocked);
+}
+
+static void lock_roles_deinit(struct lock_roles *roles)
+{
+	vec_deinit(&roles->owners);
+	vec_deinit(&roles->deadlocked);
+}
+
+static size_t tids_count(const keyed_vec *tids, const json_t *thread)
+{
+	size_t count = 0;
+	uint64_t tid;
+
+	if (!member_count(thread, "tid", &tid))
+		return 0;
+
+	const struct keyed *last = vec_floor(tids, key, tid);
+	for (size_t at = last ? last - tids->items + 1 : 0; at && tids->items[at - 1].key == tid;
+	     at--)
+		count++;
+	return count;
+}
+
+static uint64_t thread_key(const json_t *report, const struct lock_roles *roles,
+			   const json_t *thread)
+{
+	uint64_t hash = hash_ties(hash_stack(thread), thread);
+
+	if (tids_count(&roles->owners, thread))
+		hash = hash_member(hash, thread, "tid");
+	return report_is_snapshot(report) ? hash_status(hash, report, thread) : hash;
+}
+
+static unsigned thread_rank(const json_t *report, const struct lock_roles *roles,
+			    const json_t *thread)
+{
+	enum motion motion = thread_motion(report, thread);
+
+	if (tids_count(&roles->deadlocked, thread))
+		return RANK_DEADLOCKED;
+	if (tids_count(&roles->owners, thread))
+		return RANK_OWNER;
+	if (member_is_true(thread, "main"))
+		return RANK_MAIN;
+	if (motion == MOTION_BUSY || motion == MOTION_MOVED)
+		return RANK_ACTIVE;
+	return frames_have_managed(json_object_get(thread, "frames")) ? RANK_MANAGED : 0;
 }
 
 static int group_compare(const void *a, const void *b)
@@ -91,29 +184,32 @@ static int group_compare(const void *a, const void *b)
 		       compare_numbers(left->first_index, right->first_index);
 }
 
-void thread_groups_find(const json_t *threads, const json_t *except, thread_group_vec *groups)
+void thread_groups_find(const json_t *report, const json_t *except, thread_group_vec *groups)
 {
+	const json_t *threads = json_object_get(report, "threads"), *thread;
+	cleanup(lock_roles_deinit) struct lock_roles roles = { 0 };
 	keyed_vec list = { 0 };
-	const json_t *thread;
 	size_t i;
 
+	lock_roles_init(report, &roles);
 	json_array_foreach(threads, i, thread)
 		if (thread != except)
-			vec_push(&list, (struct keyed){ hash_stack(thread), i });
+			vec_push(&list, (struct keyed){ thread_key(report, &roles, thread), i });
 	keyed_sort(&list);
 
 	for (i = 0; i < list.count;) {
 		const struct keyed *first = &list.items[i];
 		struct thread_group group = {
 			.first_index = first->index,
-			.rank = stack_rank(json_array_get(threads, first->index)),
+			.waiters = tids_count(&roles.owners, json_array_get(threads, first->index)),
 		};
 
 		for (; i < list.count && list.items[i].key == first->key; i++) {
 			thread = json_array_get(threads, list.items[i].index);
 			vec_push(&group.threads, thread);
-			if (member_is_true(thread, "main"))
-				group.rank = RANK_MAIN;
+
+			unsigned rank = thread_rank(report, &roles, thread);
+			group.rank = rank > group.rank ? rank : group.rank;
 		}
 		vec_push(groups, group);
 	}
