@@ -35,6 +35,7 @@ needs_build() {
 		libxxhash-dev header xxhash.h
 		zlib1g-dev header zlib.h
 		libzstd-dev header zstd.h
+		libdeflate-dev header libdeflate.h
 	EOF
 }
 

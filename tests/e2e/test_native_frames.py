@@ -2,12 +2,11 @@
 
 import http.server
 import json
-import resource
 import shutil
 import threading
 from pathlib import Path
 
-from support.case import ABORTED, SEGFAULTED, Case, require
+from support.case import ABORTED, SEGFAULTED, Case, allow_cores, kernel_cores_usable, require
 from support.process import tool
 from support.report import crashed_thread, frames, module_named, names, place, thread_where
 from support.targets import build_id, build_library, ledger, native
@@ -23,11 +22,8 @@ def build_id_path(digits):
 
 class AgainstGdb(Case):
     def crash_with_core(self, command, status):
-        pattern = Path("/proc/sys/kernel/core_pattern").read_text()
-        limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
-        if pattern.startswith("core") and "/" not in pattern and limit == resource.RLIM_INFINITY:
-            return self.crash(command, status, preexec_fn=lambda: resource.setrlimit(
-                resource.RLIMIT_CORE, (limit, limit)))
+        if kernel_cores_usable():
+            return self.crash(command, status, preexec_fn=allow_cores)
         return self.crash_under_gdb(command)
 
     def crash_under_gdb(self, command):

@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import resource
 import shutil
 import sys
 import tempfile
 import unittest
+from collections.abc import Iterable
 from pathlib import Path
 
 from . import report as reports
@@ -38,6 +40,18 @@ def require(condition, reason):
     if os.environ.get("CI") == "true":
         raise AssertionError(f"{reason}, and CI=true forbids skipping")
     raise unittest.SkipTest(reason)
+
+
+def kernel_cores_usable() -> bool:
+    """Whether allow_cores() makes the kernel write a file core* in the working directory."""
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text()
+    return (pattern.startswith("core") and "/" not in pattern
+            and resource.getrlimit(resource.RLIMIT_CORE)[1] == resource.RLIM_INFINITY)
+
+
+def allow_cores() -> None:
+    """For preexec_fn."""
+    resource.setrlimit(resource.RLIMIT_CORE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
 
 
 class Case(unittest.TestCase):
@@ -122,6 +136,11 @@ class Case(unittest.TestCase):
         report = self.only_report(watcher)
         self.assertEqual(report["process"]["exit_status"], status)
         return report
+
+    def summary(self, *arguments):
+        """The report of `jitscope threads`."""
+        text = self.jitscope("threads", "--format", "json", *map(str, arguments)).stdout
+        return reports.parse(text.encode(errors="surrogateescape"))
 
     def show(self, *arguments):
         return self.jitscope("crashes", "show", "--dir", self.store, *arguments).stdout
@@ -231,9 +250,14 @@ class MonoCase(Case):
         self.assert_top(reports.crashed_thread(report), *IMPORT_STACK)
 
 
-def each_mono(case):
-    """Replaces a MonoCase by one subclass for each Mono, named like Deaths_6_8."""
-    for mono in targets.MONOS:
-        name = f"{case.__name__}_{mono.version.replace('.', '_')}"
-        subclass = type(name, (case,), {"mono": mono, "__module__": case.__module__})
+def subclass_for_each(case: type, attribute: str, runtimes: Iterable) -> None:
+    """Adds a subclass for each runtime to the module of `case`, named like Deaths_6_8."""
+    for runtime in runtimes:
+        name = f"{case.__name__}_{str(runtime.version).replace('.', '_')}"
+        subclass = type(name, (case,), {attribute: runtime, "__module__": case.__module__})
         setattr(sys.modules[case.__module__], name, subclass)
+
+
+def each_mono(case):
+    """Replaces a MonoCase by one subclass for each Mono."""
+    subclass_for_each(case, "mono", targets.MONOS)

@@ -1,11 +1,15 @@
 """Builds the programs in programs/, each once per run, and knows their marked lines."""
 
 import atexit
+import fcntl
 import functools
+import hashlib
 import os
+import pickle
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,18 +26,31 @@ CFLAGS = ("-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-g", "-O1", "-fomit-f
           "-Wl,--build-id")
 
 
-@functools.cache
-def _cache_root():
-    root = Path(tempfile.mkdtemp(prefix="jitscope-targets-")).resolve()
-    root.chmod(0o755)
-    atexit.register(shutil.rmtree, root)
-    return root
+# Made at import, so that the worker processes of one run share it.
+_CACHE = Path(tempfile.mkdtemp(prefix="jitscope-targets-")).resolve()
+_CACHE.chmod(0o755)
+atexit.register(shutil.rmtree, _CACHE)
 
 
-def _cache_folder(name):
-    folder = _cache_root() / name
+def cache_folder(name: str) -> Path:
+    folder = _CACHE / name
     folder.mkdir(exist_ok=True)
     return folder
+
+
+def once_per_run(build: Callable) -> Callable:
+    """Like functools.cache, but across worker processes: one builds, and the others wait."""
+    @functools.cache
+    @functools.wraps(build)
+    def cached(*arguments, **options):
+        call = repr((build.__module__, build.__qualname__, arguments, options))
+        with open(cache_folder("results") / hashlib.sha256(call.encode()).hexdigest(), "a+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if not os.fstat(file.fileno()).st_size:
+                pickle.dump(build(*arguments, **options), file)
+            file.seek(0)
+            return pickle.load(file)
+    return cached
 
 
 @functools.cache
@@ -46,10 +63,10 @@ def marked_line(marker):
     return place
 
 
-@functools.cache
+@once_per_run
 def environment():
     """No SUDO_ variables, and no gdb on PATH, which Mono's crash handler would wait for."""
-    folder = _cache_folder("bin")
+    folder = cache_folder("bin")
     for name in "cat", "id", "ls", "mount", "sh", "sleep", "touch", "true", "unshare":
         (folder / name).symlink_to(shutil.which(name))
     return {"PATH": str(folder), "LANG": "C.UTF-8"}
@@ -69,26 +86,26 @@ def build_library(folder, *flags, source=SOURCES / "steps.c"):
     return library
 
 
-def _link(output, source, *flags):
+def link(output, source, *flags):
     tool("gcc", *CFLAGS, "-rdynamic", "-o", output, SOURCES / source, f"-L{output.parent}",
          "-lsteps", "-Wl,-rpath,$ORIGIN", *flags)
     return output
 
 
-@functools.cache
+@once_per_run
 def library():
-    return build_library(_cache_folder("native"))
+    return build_library(cache_folder("native"))
 
 
-@functools.cache
+@once_per_run
 def native():
     """The native target. It loads the libsteps.so that lies beside it."""
-    return _link(library().with_name("native"), "native.c")
+    return link(library().with_name("native"), "native.c")
 
 
-@functools.cache
+@once_per_run
 def ledger():
-    program = _cache_folder("c++") / "ledger"
+    program = cache_folder("c++") / "ledger"
     tool("g++", *CFLAGS, "-o", program, SOURCES / "ledger.cpp")
     return program
 
@@ -121,19 +138,19 @@ class Mono:
         shutil.copy(library(), folder)
         return assembly
 
-    @functools.cache
+    @once_per_run
     def assembly(self, portable_pdb=False):
-        folder = _cache_folder(f"mono-{self.version}-{'pdb' if portable_pdb else 'mdb'}")
+        folder = cache_folder(f"mono-{self.version}-{'pdb' if portable_pdb else 'mdb'}")
         return self.compile(folder, portable_pdb=portable_pdb)
 
     def command(self, *steps):
         return [self.program, self.assembly(), *steps]
 
-    @functools.cache
+    @once_per_run
     def _host(self, linked):
         flags = ("-Wl,--no-as-needed", self.library, f"-Wl,-rpath,{self.library.parent}")
         output = self.assembly().with_name("linked-host" if linked else "loading-host")
-        return _link(output, "embed.c", *(flags if linked else ()))
+        return link(output, "embed.c", *(flags if linked else ()))
 
     def embedded_command(self, mode, *steps, linked=True):
         """See embed.c for the modes."""
