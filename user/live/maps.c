@@ -49,16 +49,22 @@ static uint64_t take_number(char **text, int base)
 }
 
 /* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE", and perhaps blanks and a name. */
-static void maps_add_line(char *line, const struct maps_links *links, mapping_list *mappings)
+static void maps_add_line(char *line, const struct maps_links *links, struct maps *maps)
 {
+	const struct area *last =
+		maps->areas.count ? &maps->areas.items[maps->areas.count - 1] : NULL;
 	struct mapping mapping = { 0 };
 
 	mapping.start = take_number(&line, 16);
 	mapping.end = take_number(&line, 16);
 
 	const char *access = strsep(&line, " ");
-	if (!line || strlen(access) != 4 || mapping.start >= mapping.end)
+	if (!line || strlen(access) != 4)
 		return;
+	/* The list is read in parts, between which the process may change it. */
+	if (mapping.start >= mapping.end || (last && mapping.start < last->end))
+		return;
+	vec_push(&maps->areas, (struct area){ mapping.start, mapping.end });
 	mapping.offset = take_number(&line, 16);
 	mapping.device = take_number(&line, 16) << KERNEL_MINOR_BITS;
 	mapping.device |= take_number(&line, 16);
@@ -67,9 +73,7 @@ static void maps_add_line(char *line, const struct maps_links *links, mapping_li
 	char *name = line + strspn(line, " ");
 	bool is_code = access[2] == 'x', is_file = mapping.file.inode;
 	name[strcspn(name, "\n")] = '\0';
-	/* The list is read in parts, between which the process may change it. */
-	if ((!is_code && (!is_file || access[3] == 's')) || strcmp(name, "[vsyscall]") == 0 ||
-	    (mappings->count && mapping.start < mappings->items[mappings->count - 1].end))
+	if ((!is_code && (!is_file || access[3] == 's')) || strcmp(name, "[vsyscall]") == 0)
 		return;
 
 	unescape(name);
@@ -83,15 +87,29 @@ static void maps_add_line(char *line, const struct maps_links *links, mapping_li
 	} else if (strcmp(name, "[vdso]") == 0) {
 		mapping.flags |= MAPPING_VDSO;
 	}
-	vec_push(mappings, mapping);
+	vec_push(&maps->mappings, mapping);
 }
 
-bool maps_read(FILE *file, const struct maps_links *links, mapping_list *mappings)
+bool maps_read(FILE *file, const struct maps_links *links, struct maps *maps)
 {
 	cleanup(freep) char *line = NULL;
 	size_t capacity = 0;
 
+	maps_deinit(maps);
 	while (getline(&line, &capacity, file) > 0)
-		maps_add_line(line, links, mappings);
+		maps_add_line(line, links, maps);
 	return !ferror(file);
+}
+
+void maps_deinit(struct maps *maps)
+{
+	vec_deinit(&maps->areas);
+	mapping_list_deinit(&maps->mappings);
+}
+
+const struct area *maps_find_area(const struct maps *maps, uint64_t address)
+{
+	const struct area *area = vec_floor(&maps->areas, start, address);
+
+	return area && address < area->end ? area : NULL;
 }

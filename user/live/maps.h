@@ -1,4 +1,4 @@
-/* A living process's code and privately mapped files, from /proc/PID/maps. */
+/* A living process's address space, from /proc/PID/maps. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,11 +11,23 @@ struct maps_links {
 	const char *root;
 };
 
-/*
- * Appends the mappings that BPF would list, but of a file's identity only the inode is set. Returns
- * false if the file cannot be read to its end.
- */
-bool maps_read(FILE *file, const struct maps_links *links, mapping_list *mappings);
+struct area {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct maps {
+	VEC(struct area) areas;
+	/* Those that BPF would list at a death, but of a file's identity only the inode is set. */
+	mapping_list mappings;
+};
+
+/* Replaces what `maps` holds. Returns false if the file cannot be read to its end. */
+bool maps_read(FILE *file, const struct maps_links *links, struct maps *maps);
+void maps_deinit(struct maps *maps);
+
+/* The area that holds `address`, or NULL. */
+const struct area *maps_find_area(const struct maps *maps, uint64_t address);
 
 /* A device number as the kernel and `struct mapping` have it. */
 uint32_t maps_device(dev_t device);

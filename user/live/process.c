@@ -8,7 +8,7 @@
 
 #define PF_KTHREAD 0x00200000
 
-static int process_check(uint32_t pid, int proc_fd)
+static int process_check(uint32_t pid, int proc_fd, uint64_t *ret_start_ticks)
 {
 	struct proc_status status;
 	struct proc_stat stat;
@@ -28,6 +28,8 @@ static int process_check(uint32_t pid, int proc_fd)
 	if (pid == (uint32_t)getpid())
 		return log_fail(-EINVAL, "process %u is jitscope itself", pid);
 
+	*ret_start_ticks = stat.start_ticks;
+
 	const char *lack = requirement_privileges() ?: requirement_btf();
 	return lack ? log_fail(-EPERM, "cannot read process %u: %s", pid, lack) : 0;
 }
@@ -36,7 +38,9 @@ int live_process_init(uint32_t pid, struct live_process *ret)
 {
 	cleanup(closep) int proc_fd = proc_open_any(pid);
 	struct copier *copier = NULL;
-	int err = process_check(pid, proc_fd) ?: copier_open(pid, &copier);
+	uint64_t start_ticks = 0;
+	int err =
+		process_check(pid, proc_fd, &start_ticks) ?: copier_open(pid, start_ticks, &copier);
 
 	if (err)
 		return err;

@@ -10,7 +10,6 @@
 #include "base/log.h"
 #include "base/strbuf.h"
 #include "base/warning.h"
-#include "live/maps.h"
 #include "live/watchdog.h"
 
 #define TRIES 8
@@ -24,6 +23,7 @@ void sample_free(struct sample *sample)
 	if (!sample)
 		return;
 	capture_deinit(&sample->capture);
+	maps_deinit(&sample->maps);
 	memory_cache_deinit(&sample->cache);
 	live_memory_deinit(&sample->memory);
 	closep(&sample->root_fd);
@@ -57,29 +57,37 @@ static void sample_note_failure(struct sample *sample, uint32_t tid, int err)
 }
 
 /* Blocked threads come first: they are quick to copy, and so lie close together in time. */
-static void sample_copy_threads(struct sample *sample, struct watchdog *watchdog)
+static void sample_copy_threads(struct sample *sample, const pid_list *tids,
+				struct watchdog *watchdog)
 {
-	cleanup(pid_list_deinit) pid_list tids = { 0 }, running = { 0 };
+	const struct copy copy = { &sample->maps, &sample->memory.memory, &sample->capture };
+	cleanup(pid_list_deinit) pid_list running = { 0 };
 	struct copier *copier = sample->live->copier;
 
-	proc_list_threads(sample->live->proc_fd, &tids);
-	vec_foreach(tid, &tids) {
-		if (capture_find_thread(&sample->capture, *tid) ||
-		    pid_list_has(&sample->ended, *tid) || pid_list_has(&sample->unread, *tid))
-			continue;
-		watchdog_feed(watchdog);
+	vec_foreach(tid, tids) {
+		int err = copier_copy_blocked(copier, *tid, &copy);
 
-		int err = copier_copy_blocked(copier, *tid, &sample->capture);
 		if (err == -EBUSY)
 			vec_push(&running, *tid);
 		else
 			sample_note_failure(sample, *tid, err);
+		watchdog_feed(watchdog);
 	}
 	vec_foreach(tid, &running) {
+		sample_note_failure(sample, *tid, copier_copy_running(copier, *tid, &copy));
 		watchdog_feed(watchdog);
-		sample_note_failure(sample, *tid,
-				    copier_copy_running(copier, *tid, &sample->capture));
 	}
+}
+
+static void sample_list_new_threads(const struct sample *sample, pid_list *tids)
+{
+	cleanup(pid_list_deinit) pid_list all = { 0 };
+
+	proc_list_threads(sample->live->proc_fd, &all);
+	vec_foreach(tid, &all)
+		if (!capture_find_thread(&sample->capture, *tid) &&
+		    !pid_list_has(&sample->ended, *tid) && !pid_list_has(&sample->unread, *tid))
+			vec_push(tids, *tid);
 }
 
 /* Returns "" if it cannot be read. */
@@ -115,15 +123,34 @@ static int sample_read_address_space(struct sample *sample)
 	cleanup(fclosep) FILE *maps = fd < 0 ? NULL : must_alloc(fdopen(fd, "r"));
 	struct proc_status status;
 
+	closep(&sample->root_fd);
 	sample->root_fd = openat(thread_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	free(sample->root);
 	sample->root = link_read(thread_fd, "root");
-	if (!maps ||
-	    !maps_read(maps, &(struct maps_links){ exe, sample->root },
-		       &sample->capture.mappings) ||
+	if (!maps || !maps_read(maps, &(struct maps_links){ exe, sample->root }, &sample->maps) ||
 	    proc_read_status(thread_fd, &status) || !status.virtual_bytes)
 		return -ESRCH;
 	sample_set_figures(sample, &status);
 	return 0;
+}
+
+/*
+ * The mappings are read after the threads are listed, so they hold each thread's stack; and again
+ * after the threads are copied, so they hold the code of each frame.
+ */
+static int sample_read(struct sample *sample, struct watchdog *watchdog)
+{
+	for (int listings = 0;; listings++) {
+		cleanup(pid_list_deinit) pid_list tids = { 0 };
+
+		if (listings < LISTINGS)
+			sample_list_new_threads(sample, &tids);
+
+		int err = sample_read_address_space(sample);
+		if (err || !tids.count)
+			return err;
+		sample_copy_threads(sample, &tids, watchdog);
+	}
 }
 
 /*
@@ -143,16 +170,14 @@ static int sample_take(struct sample *sample, struct watchdog *watchdog)
 	capture->death =
 		(struct rec_death){ .trigger = DEATH_SNAPSHOT, .verdict_ns = clock_now_ns() };
 	capture->memory = pieces_new();
-	for (int i = 0; i < LISTINGS; i++)
-		sample_copy_threads(sample, watchdog);
+	if (sample_read(sample, watchdog) || live_memory_is_gone(&sample->memory))
+		return -ESRCH;
 	if (!capture->threads)
 		return sample->unread_error ?: -ESRCH;
 	capture->death.thread_count = HASH_COUNT(capture->threads) + sample->unread.count;
 	copier_describe_process(sample->live->copier, &sample->process);
 	sample->cache = memory_cache_make(&sample->memory.memory);
-	watchdog_feed(watchdog);
-	return sample_read_address_space(sample) || live_memory_is_gone(&sample->memory) ? -ESRCH
-											 : 0;
+	return 0;
 }
 
 int sample_new(const struct live_process *live, struct sample **ret)
@@ -268,7 +293,7 @@ struct summary_source sample_source(struct sample *sample, const struct debug_se
 	return (struct summary_source){
 		.input = { .process = &sample->process,
 			   .capture = &sample->capture,
-			   .mappings = &sample->capture.mappings,
+			   .mappings = &sample->maps.mappings,
 			   .files = { sample_open_file, sample, sample->root_fd, search },
 			   .live = &sample->cache.memory },
 		.amend = sample_amend,

@@ -10,6 +10,7 @@ struct sample {
 	const struct live_process *live;
 	struct rec_process process;
 	struct capture capture;
+	struct maps maps;
 	struct live_memory memory;
 	struct memory_cache cache;
 	uint64_t real_time_ns; /* when it began, as files are stamped */

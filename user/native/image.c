@@ -6,6 +6,8 @@
 
 #include "base/hash.h"
 #include "native/debug_file.h"
+#include "native/inflate.h"
+#include "native/symbols.h"
 
 #define PAGE_MASK (~0xfffULL)
 
@@ -23,6 +25,7 @@ struct image {
 	char *build_id;
 	bool debug_file_sought;
 	struct cached_rules *cache;
+	struct symbols *symbols; /* NULL until one is asked for */
 };
 
 static int find_debug_file(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
@@ -41,7 +44,7 @@ static int find_debug_file(Dwfl_Module *module, void **user, const char *name, D
 	image->debug_file_sought = true;
 
 	int fd = debug_file_open(image->origin.search, &wanted);
-	return fd < 0 ? -1 : fd;
+	return fd < 0 ? -1 : debug_file_inflate(fd);
 }
 
 int image_open(int fd, const struct image_origin *origin, struct image **ret)
@@ -84,6 +87,7 @@ void image_free(struct image *image)
 		free(entry->rules);
 		free(entry);
 	}
+	symbols_free(image->symbols);
 	dwfl_end(image->session);
 	free(image->build_id);
 	free(image);
@@ -152,16 +156,9 @@ Dwarf_Frame *image_unwind_rules(struct image *image, uint64_t address)
 
 const char *image_symbol(struct image *image, uint64_t address, uint64_t *ret_start)
 {
-	GElf_Off offset;
-	GElf_Sym symbol;
-	const char *name =
-		dwfl_module_addrinfo(image->module, address, &offset, &symbol, NULL, NULL, NULL);
-
-	/* The nearest symbol of a stripped file is as likely as not another function. */
-	if (!name || !*name || (offset && offset >= symbol.st_size))
-		return NULL;
-	*ret_start = address - offset;
-	return name;
+	if (!image->symbols)
+		image->symbols = symbols_new(image->module);
+	return symbols_find(image->symbols, address, ret_start);
 }
 
 uint64_t image_find_symbol(struct image *image, const char *name)

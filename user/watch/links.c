@@ -1,6 +1,7 @@
 #include "watch/links.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/syscall.h>
 
@@ -20,8 +21,7 @@ void links_set_log(void)
 }
 
 /* libbpf's own helpers keep two descriptors in a private object; a reaper needs the bare link. */
-int link_perf_event(const struct bpf_program *program, struct perf_event_attr *event, uint32_t tid,
-		    uint64_t cookie)
+int link_perf_event(int program_fd, struct perf_event_attr *event, uint32_t tid, uint64_t cookie)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
 
@@ -30,24 +30,22 @@ int link_perf_event(const struct bpf_program *program, struct perf_event_attr *e
 		syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 	if (fd < 0)
 		return -errno;
-	return bpf_link_create(bpf_program__fd(program), fd, BPF_PERF_EVENT, &options);
+	return bpf_link_create(program_fd, fd, BPF_PERF_EVENT, &options);
 }
 
-int link_sampler(const struct bpf_program *program, uint32_t tid)
+int link_sampler(int program_fd, uint32_t tid)
 {
 	struct perf_event_attr event = { .type = PERF_TYPE_SOFTWARE,
 					 .config = PERF_COUNT_SW_CPU_CLOCK,
 					 .sample_period = SAMPLE_PERIOD_NS };
 
-	return link_perf_event(program, &event, tid, 0);
+	return link_perf_event(program_fd, &event, tid, 0);
 }
 
-int link_iterator(const struct bpf_program *program, union bpf_iter_link_info *scope)
+int link_iterator(int program_fd, union bpf_iter_link_info *scope)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = scope,
 		    .iter_info_len = sizeof(*scope));
-	cleanup(closep) int link =
-		bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
 
-	return link < 0 ? link : bpf_iter_create(link);
+	return bpf_link_create(program_fd, 0, BPF_TRACE_ITER, &options);
 }

@@ -86,14 +86,17 @@ int proc_open_any(uint32_t pid)
 	return fd < 0 ? -ESRCH : fd;
 }
 
+uint64_t proc_ticks(uint64_t ns)
+{
+	return (ns + clock_namespace_offset_ns()) / (NS_PER_S / sysconf(_SC_CLK_TCK));
+}
+
 int proc_open(uint32_t pid, uint64_t start_ns)
 {
 	cleanup(closep) int fd = proc_open_any(pid);
 	struct proc_stat stat;
 
-	if (fd < 0 || proc_read_stat(fd, ".", &stat) ||
-	    stat.start_ticks !=
-		    (start_ns + clock_namespace_offset_ns()) / (NS_PER_S / sysconf(_SC_CLK_TCK)))
+	if (fd < 0 || proc_read_stat(fd, ".", &stat) || stat.start_ticks != proc_ticks(start_ns))
 		return -ESRCH;
 	return take_fd(fd);
 }

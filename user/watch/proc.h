@@ -39,6 +39,9 @@ int proc_read_status(int proc_fd, struct proc_status *ret);
 /* The folder of whichever process or thread has that id now. */
 int proc_open_any(uint32_t pid);
 
+/* A time of BPF's clock, as `start_ticks` has it. */
+uint64_t proc_ticks(uint64_t ns);
+
 /* The folder of the process with that pid and start time, which no later process can take over. */
 int proc_open(uint32_t pid, uint64_t start_ns);
 
