@@ -24,7 +24,6 @@ void sample_free(struct sample *sample)
 		return;
 	capture_deinit(&sample->capture);
 	maps_deinit(&sample->maps);
-	memory_cache_deinit(&sample->cache);
 	live_memory_deinit(&sample->memory);
 	closep(&sample->root_fd);
 	free(sample->root);
@@ -176,7 +175,6 @@ static int sample_take(struct sample *sample, struct watchdog *watchdog)
 		return sample->unread_error ?: -ESRCH;
 	capture->death.thread_count = HASH_COUNT(capture->threads) + sample->unread.count;
 	copier_describe_process(sample->live->copier, &sample->process);
-	sample->cache = memory_cache_make(&sample->memory.memory);
 	return 0;
 }
 
@@ -295,7 +293,7 @@ struct summary_source sample_source(struct sample *sample, const struct debug_se
 			   .capture = &sample->capture,
 			   .mappings = &sample->maps.mappings,
 			   .files = { sample_open_file, sample, sample->root_fd, search },
-			   .live = &sample->cache.memory },
+			   .live = &sample->memory.memory },
 		.amend = sample_amend,
 		.context = sample,
 	};

@@ -3,7 +3,6 @@
 
 #include "live/process.h"
 #include "live/summary.h"
-#include "memory/cache.h"
 #include "memory/live.h"
 
 struct sample {
@@ -12,7 +11,6 @@ struct sample {
 	struct capture capture;
 	struct maps maps;
 	struct live_memory memory;
-	struct memory_cache cache;
 	uint64_t real_time_ns; /* when it began, as files are stamped */
 	int root_fd;
 	char *root; /* as jitscope sees it */

@@ -117,6 +117,19 @@ const char *binary_string(struct binary *binary, uint64_t address)
 	return section_string(&binary->rodata, address - binary->rodata.header.sh_addr);
 }
 
+const char *binary_find_string(struct binary *binary, const char *part)
+{
+	struct cursor strings = section_bytes(&binary->rodata);
+	const uint8_t *found =
+		strings.size ? memmem(strings.data, strings.size, part, strlen(part)) : NULL;
+
+	if (!found)
+		return NULL;
+
+	const uint8_t *before = memrchr(strings.data, '\0', found - strings.data);
+	return section_string(&binary->rodata, before ? before + 1 - strings.data : 0);
+}
+
 void binary_find_string_uses(struct binary *binary, const char *const *texts, size_t count,
 			     uint64_t *ret)
 {

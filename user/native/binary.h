@@ -23,6 +23,9 @@ uint64_t binary_text_shift(struct binary *binary);
 /* The string in read-only data at `address`, or NULL. */
 const char *binary_string(struct binary *binary, uint64_t address);
 
+/* The first string in read-only data that contains `part`, or NULL. */
+const char *binary_find_string(struct binary *binary, const char *part);
+
 /*
  * For each text, finds the one instruction that takes the address of a string that starts with it.
  * It is 0 if there is none, or more than one, or if decoding its function does not arrive at it.
