@@ -93,20 +93,22 @@ static __always_inline void death_review_own(struct job *job, struct process *pr
 		death_withdraw(job, process);
 }
 
-/* Runs the recipes of the files that mappings_send() found to have some. */
+/* Runs the process's own recipe, and those of the files that mappings_send() found to have some. */
 __noinline int death_run_books(__u32 number, __u32 code_is_known)
 {
 	struct job *job = job_at(number);
+	struct recipe_book *book = job ? recipe_open_process_book(job) : NULL;
 
+	if (book)
+		recipe_run(job, book->at_death, 0, RECIPE_STEPS_AT_DEATH);
 	for (__u32 i = 0; job && i < DEATH_BOOKS_MAX && i < job->book_count; i++) {
-		struct recipe_book *book = bpf_map_lookup_elem(&books, &job->books[i].file);
-
+		book = bpf_map_lookup_elem(&books, &job->books[i].file);
 		if (!book)
 			continue;
 		job->recipe.book = job->books[i].file;
 		job->recipe.base = job->books[i].base;
-		recipe_run(number, book->at_death, 0, RECIPE_STEPS_AT_DEATH);
-		recipe_run(number, code_is_known ? RECIPE_NONE : book->code_tables, 0,
+		recipe_run(job, book->at_death, 0, RECIPE_STEPS_AT_DEATH);
+		recipe_run(job, code_is_known ? RECIPE_NONE : book->code_tables, 0,
 			   RECIPE_STEPS_AT_DEATH);
 	}
 	return 0;
@@ -155,9 +157,11 @@ static __always_inline void thread_mark_captured(struct process *process, struct
 }
 
 /* Copies the current task as it is in job->regs, or as it was at `fault`. */
-static __always_inline void thread_capture_own(struct job *job, __u32 lane, __u32 tier,
-					       const struct signal_event *fault)
+static __always_inline void thread_capture_own(struct job *job, struct process *process, __u32 lane,
+					       __u32 tier, const struct signal_event *fault)
 {
+	struct stack_loop from = { .job = job };
+
 	job->head.lane = lane;
 	job->tier = tier;
 	thread_describe(job->number);
@@ -166,15 +170,19 @@ static __always_inline void thread_capture_own(struct job *job, __u32 lane, __u3
 		__builtin_memcpy(job->thread.regs, fault->regs, sizeof(fault->regs));
 		job->thread.syscall = -1;
 	}
-	thread_send_own(job->number);
+	stack_send_own(job->number);
+	if (lane != LANE_SUSPECT)
+		recipe_run_thread(&from, false, process);
+	thread_send(job);
 }
 
 /* Copies the thread now: if its handler ends the process, there is no later chance. */
-static __always_inline void suspect_send(struct job *job, const struct signal_event *fault)
+static __always_inline void suspect_send(struct job *job, struct process *process,
+					 const struct signal_event *fault)
 {
 	death_describe(job->number, DEATH_HANDLER_EXIT, job->head.tid);
 	job->death.signal = *fault;
-	thread_capture_own(job, LANE_SUSPECT, TIER_ROUTINE, NULL);
+	thread_capture_own(job, process, LANE_SUSPECT, TIER_ROUTINE, NULL);
 	mappings_send(job->number);
 	job_send(job, &job->death.head, REC_SUSPECT, sizeof(job->death), true);
 }

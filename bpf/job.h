@@ -10,23 +10,36 @@
 #include "state.h"
 
 #define JOB_TRIES 8
-#define VISITS_MAX 64
+#define VISITS_MAX 128
+#define SCAN_WORDS 128
 #define MAPLE_NODE_WORDS 32
 #define RECORD_FILL_MAX (sizeof(struct rec_mapping) + MAPPING_PATH_MAX)
 #define WAKE_BYTES (256 << 10)
 
 struct visit {
 	__u64 address;
-	__u32 left; /* for an array of pointers, how many remain; 0 for an object */
+	__u32 left; /* for an array of pointers or a stack, the words that remain; else 0 */
 	__u32 step;
 };
 
 struct recipe_state {
-	struct file_id book;
-	__u64 base, object, at, n;
+	struct file_id book; /* its inode is 0 for the process's own book */
+	struct process_book_key process;
+	__u64 base, verdict_ns;
+	union {
+		__u64 registers[RECIPE_REGISTERS];
+		struct {
+			__u64 zero, at, object, n;
+		};
+	};
 	__u64 copied_start, copied_end; /* the last copy, which loads need not repeat */
+	__u64 read_at, read_size;	/* what the current step waits for */
+	struct recipe_step current;
 	__u32 step, depth, progress, cut;
 	struct visit visits[VISITS_MAX];
+	struct recipe_filter filters[RECIPE_FILTERS];
+	__u64 words_at, words_end; /* the part of a stack that `words` holds */
+	__u64 words[SCAN_WORDS];
 };
 
 struct vma_cursor {
@@ -66,6 +79,7 @@ struct job {
 	struct task_struct *task;
 	struct mm_struct *mm;
 	__u64 copy_at, copy_end;
+	__u64 stack_sp; /* where the copy of the thread's own stack starts */
 	__u32 book_count;
 	struct death_book books[DEATH_BOOKS_MAX];
 	struct recipe_state recipe;
@@ -151,6 +165,7 @@ static __always_inline struct job *job_begin(struct process *process, struct tas
 	job->task = task;
 	job->mm = task->mm;
 	job->recipe.cut = 0;
+	job->recipe.process = (struct process_book_key){ process->key, process->exec_count };
 	job->book_count = 0;
 	return job;
 }
@@ -226,17 +241,4 @@ static __always_inline void job_add_piece(struct job *job, struct piece_head *pi
 	piece->address = address;
 	piece->size = size;
 	job->used += sizeof(*piece) + size;
-}
-
-/* Copies from the current task. Returns 0 if the memory is not there, or is paged out. */
-__noinline int job_copy(__u32 number, __u64 address, __u64 size)
-{
-	struct job *job = job_at(number);
-	struct piece_head *piece = job ? job_piece_room(job) : NULL;
-
-	opaque(size);
-	if (!piece || size > PIECE_MAX || bpf_probe_read_user(piece + 1, size, (void *)address))
-		return 0;
-	job_add_piece(job, piece, address, size);
-	return 1;
 }

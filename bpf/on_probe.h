@@ -23,7 +23,7 @@ static __always_inline void probe_send(struct job *job, struct process *process,
 	regs_call_args(&job->regs, args);
 	job->recipe.book = site->file;
 	job->recipe.base = job->regs.ip - site->address;
-	recipe_run(job->number, site->entry,
+	recipe_run(job, site->entry,
 		   arg == 0   ? args[0]
 		   : arg == 1 ? args[1]
 			      : args[2],
@@ -54,13 +54,15 @@ static __always_inline void probe_fatal(struct job *job, struct process *process
 	const struct signal_event *fault =
 		site->verdict == SITE_FATAL_OF_FAULT ? probe_fault(job, thread) : NULL;
 
-	if (site->verdict == SITE_FATAL && process->suspect.task == task)
+	if ((site->verdict == SITE_FATAL || site->verdict == SITE_FATAL_OF_EITHER) &&
+	    process->suspect.task == task)
 		process->provisional = false;
 	death_review_own(job, process);
 
 	bool decided = death_claim(job, process, DEATH_PROBE, job->head.tid);
 	if (thread_is_wanted(process, task)) {
-		thread_capture_own(job, LANE_SELF, decided ? TIER_CRASH : TIER_STACKS, fault);
+		thread_capture_own(job, process, LANE_SELF, decided ? TIER_CRASH : TIER_STACKS,
+				   fault);
 		thread_mark_captured(process, task);
 	}
 	if (!decided)
@@ -69,6 +71,8 @@ static __always_inline void probe_fatal(struct job *job, struct process *process
 		job->death.signal = *fault;
 		job->death.handled = thread->trap;
 	}
+	if (site->verdict == SITE_FATAL_OF_EITHER && thread)
+		job->death.handled = thread->fault;
 	if (site->verdict == SITE_PROVISIONAL)
 		probe_make_suspect(job, process, task);
 	job->death.is_provisional = site->verdict == SITE_PROVISIONAL;

@@ -68,10 +68,10 @@ static __always_inline void fault_keep(struct job *job, struct process *process,
 	if (process->verdict_ns)
 		return;
 
-	/* An overflow becomes an exception, whose stack is unwound before a probe sees it. */
-	if (process_control(process)) {
-		if (fault_is_near_sp(&thread->fault))
-			suspect_send(job, &thread->fault);
+	struct process_control *control = process_control(process);
+	if (control) {
+		if (control->suspects_overflows && fault_is_near_sp(&thread->fault))
+			suspect_send(job, process, &thread->fault);
 		return;
 	}
 	if (suspect_is_in_handler(suspect))
@@ -79,7 +79,7 @@ static __always_inline void fault_keep(struct job *job, struct process *process,
 	suspect_set(suspect, task, job->head.tid);
 	suspect->fault = thread->fault;
 	if (suspect_take_credit(process, job->head.time_ns))
-		suspect_send(job, &thread->fault);
+		suspect_send(job, process, &thread->fault);
 }
 
 /* SIGKILL is also how the kernel ends the other threads at an exit, an exec or a SIGTERM. */
@@ -160,7 +160,8 @@ int on_signal_deliver(const __u64 *args)
 
 	bool decided = deadly && signal_judge(job, process, task, args);
 	if (thread_is_wanted(process, task)) {
-		thread_capture_own(job, LANE_SELF, decided ? TIER_CRASH : TIER_STACKS, NULL);
+		thread_capture_own(job, process, LANE_SELF, decided ? TIER_CRASH : TIER_STACKS,
+				   NULL);
 		thread_mark_captured(process, task);
 	}
 	if (decided)

@@ -13,7 +13,8 @@ static __always_inline __u64 task_switch_count(struct task_struct *task)
 }
 
 /* Returns false if the thread ran meanwhile. */
-static __always_inline bool thread_capture_remote(struct job *job, struct task_struct *task)
+static __always_inline bool thread_capture_remote(struct job *job, struct process *process,
+						  struct task_struct *task)
 {
 	struct stack_loop loop = { .job = job, .task = task };
 	__u64 switches = task_switch_count(task);
@@ -26,6 +27,7 @@ static __always_inline bool thread_capture_remote(struct job *job, struct task_s
 	thread_describe(job->number);
 	thread_describe_fault(job, task);
 	stack_send(&loop, true);
+	recipe_run_thread(&loop, true, process);
 	if (task_is_on_cpu(task) || task_switch_count(task) != switches)
 		job->thread.flags |= THREAD_TORN;
 	thread_send(job);
@@ -104,7 +106,7 @@ int on_sweep(struct bpf_iter__task *context)
 	} else if (request->mode == SWEEP_WITHDRAW) {
 		death_withdraw(job, process);
 	} else if (thread_is_wanted(process, task)) {
-		if (thread_capture_remote(job, task))
+		if (thread_capture_remote(job, process, task))
 			thread_mark_captured(process, task);
 		else
 			bpf_seq_write(context->meta->seq, &job->head.tid, sizeof(job->head.tid));
@@ -126,7 +128,7 @@ int on_sample(void *context __attribute__((unused)))
 	if (!job)
 		return 0;
 	job_read_regs(job, task);
-	thread_capture_own(job, LANE_SAMPLE, TIER_STACKS, NULL);
+	thread_capture_own(job, process, LANE_SAMPLE, TIER_STACKS, NULL);
 	thread_mark_captured(process, task);
 	job_end(job, process);
 	return 0;

@@ -1,222 +1,189 @@
-/* The interpreter of recipes (see recipe.h). It reads the current task's memory. */
+/* Runs recipes (see recipe.h): those of a file, and those for a process and each of its threads. */
 #pragma once
 
-#include "job.h"
+#include "recipe_step.h"
+#include "stack.h"
 
-/* Budgets of steps. A method takes about 100, a thread about 15. */
+/* Budgets of steps. A method takes about 100. */
 #define RECIPE_STEPS_AT_PROBE 8192
 #define RECIPE_STEPS_AT_DEATH (1 << 18)
+#define RECIPE_STEPS_AT_THREAD (1 << 18)
 
-#define STEP_DONE RECIPE_STEPS_MAX /* the visit is over */
+#define REMOTE_STRING_MAX 256
+#define SCAN_FIRST_BYTES (32 << 10) /* at the outer end of a stack, which no budget may cut off */
 
 struct recipe_loop {
-	struct job *job;
+	struct stack_loop from;
 	struct recipe_book *book;
 };
 
-/* Reads a number into `n`, and sends its bytes unless the last copy held them. */
-__noinline int recipe_load(__u32 number, __u64 address, __u64 size)
+/* Returns how many bytes of the string are the target's. */
+static __always_inline long recipe_read_string(struct recipe_loop *loop, bool remote, void *to)
 {
-	struct job *job = job_at(number);
+	__u64 address = loop->from.job->recipe.read_at, size = PAGE_SIZE - address % PAGE_SIZE;
 
-	if (!job)
-		return 0;
-
-	struct recipe_state *state = &job->recipe;
-	state->n = 0;
-	opaque(size);
-	if (size > sizeof(state->n) || bpf_probe_read_user(&state->n, size, (void *)address))
-		return 0;
-	if (address >= state->copied_start && address + size <= state->copied_end)
-		return 1;
-	return job_copy(number, address, size);
-}
-
-/* Returns 0 for an unreadable pointer, and leaves `n` as it was. */
-static __always_inline __u64 recipe_pointer(struct job *job, __u64 address)
-{
-	__u64 saved = job->recipe.n;
-
-	recipe_load(job->number, address, sizeof(__u64));
-	__u64 pointer = job->recipe.n;
-	job->recipe.n = saved;
-	return pointer;
-}
-
-static __always_inline void recipe_push(struct recipe_state *state, __u64 address, __u32 left,
-					__u32 step)
-{
-	__u64 depth = state->depth;
-
-	opaque(depth);
-	if (depth >= VISITS_MAX) {
-		state->cut = true;
-		return;
+	/* There is no helper for another task's strings. */
+	if (remote) {
+		opaque(size);
+		size = size < REMOTE_STRING_MAX ? size : REMOTE_STRING_MAX;
+		return stack_read(&loop->from, remote, to, size, address) ? 0 : (long)size;
 	}
-	state->visits[depth] = (struct visit){ .address = address, .left = left, .step = step };
-	state->depth++;
-}
 
-/* Starts the next visit. Returns false when none is left. */
-static __always_inline bool recipe_pop(struct job *job)
-{
-	struct recipe_state *state = &job->recipe;
-	__u64 top = state->depth - 1;
-
-	opaque(top);
-	if (top >= VISITS_MAX)
-		return false;
-
-	struct visit *visit = &state->visits[top];
-	state->object = visit->address;
-	if (visit->left) {
-		state->object = recipe_pointer(job, visit->address);
-		visit->address += sizeof(__u64);
-		visit->left--;
-	}
-	if (!visit->left)
-		state->depth--;
-	state->at = state->object;
-	if (state->object)
-		state->step = visit->step;
-	return true;
-}
-
-/* Copies one piece, and repeats the step until all `size` bytes are through. */
-static __always_inline void recipe_copy(struct job *job, __u64 address, __u64 size)
-{
-	struct recipe_state *state = &job->recipe;
-	__u64 left = (size < RECIPE_COPY_MAX ? size : RECIPE_COPY_MAX) - state->progress;
-	__u64 part = left < PIECE_MAX ? left : PIECE_MAX;
-
-	if (!job_copy(job->number, address + state->progress, part)) {
-		state->progress = 0;
-		state->step = STEP_DONE;
-		return;
-	}
-	state->copied_start = address;
-	state->copied_end = address + state->progress + part;
-	state->progress = part < left ? state->progress + part : 0;
-	if (state->progress)
-		state->step--;
-}
-
-static __always_inline void recipe_copy_string(struct job *job)
-{
-	struct piece_head *piece = job_piece_room(job);
-
-	if (!piece)
-		return;
-
-	long size = bpf_probe_read_user_str(piece + 1, RECIPE_STRING_MAX, (void *)job->recipe.at);
 	/* The helper ends a longer string with a NUL that the target does not have there. */
-	if (size > 0)
-		job_add_piece(job, piece, job->recipe.at, size - (size == RECIPE_STRING_MAX));
+	long got = bpf_probe_read_user_str(to, RECIPE_STRING_MAX, (void *)address);
+	return got < 0 ? 0 : got - (got == RECIPE_STRING_MAX);
 }
 
-static __always_inline bool recipe_load_uleb(struct job *job)
+static __always_inline long recipe_next(struct recipe_loop *loop, bool remote)
 {
+	struct job *job = loop->from.job;
 	struct recipe_state *state = &job->recipe;
-	__u64 value = 0;
 
-	for (__u32 shift = 0; shift < 28; shift += 7) {
-		if (!recipe_load(job->number, state->at++, 1))
-			return false;
-		value |= (state->n & 0x7f) << shift;
-		if (!(state->n & 0x80))
-			break;
-	}
-	state->n = value;
-	return true;
-}
+	state->current = loop->book->steps[state->step % RECIPE_STEPS_MAX];
+	if (!recipe_start_step(job->number))
+		return 1;
+	if (!state->read_size)
+		return 0;
 
-/* Returns false if the visit ends here. */
-static __always_inline bool recipe_do(struct job *job, const struct recipe_step *step)
-{
-	struct recipe_state *state = &job->recipe;
-	__u64 address = state->at + step->offset;
+	struct piece_head *piece = job_piece_room(job);
+	__u64 size = state->read_size;
 
-	switch (step->op) {
-	case OP_COPY:
-	case OP_COPY_N:
-		recipe_copy(job, address, step->op == OP_COPY ? step->size : state->n * step->size);
-		return true;
-	case OP_STRING:
-		recipe_copy_string(job);
-		return true;
-	case OP_LOAD:
-		return recipe_load(job->number, address, step->size);
-	case OP_LOAD_OBJECT:
-		return recipe_load(job->number, state->object + step->offset, step->size);
-	case OP_LOAD_ULEB:
-		return recipe_load_uleb(job);
-	case OP_BITS:
-		state->n = (state->n >> (step->offset & 63)) & step->size;
-		return true;
-	case OP_LIMIT:
-		state->n = state->n < step->size ? state->n : step->size;
-		return true;
-	case OP_IF:
-	case OP_GOTO:
-		if (step->op == OP_GOTO || state->n == step->size)
-			state->step = step->target;
-		return true;
-	case OP_ADVANCE:
-		state->at = address + state->n * step->size;
-		return true;
-	case OP_FOLLOW:
-		state->at = recipe_pointer(job, address);
-		return state->at;
-	case OP_GLOBAL:
-		state->at = state->base + step->offset;
-		return true;
-	case OP_VISIT:
-		address = recipe_pointer(job, address);
-		if (address)
-			recipe_push(state, address, 0, step->target);
-		return true;
-	case OP_VISIT_EACH:
-		if ((__u32)state->n)
-			recipe_push(state, address, state->n, step->target);
-		return true;
-	default:
-		return false;
-	}
-}
-
-static long recipe_next(__u32 index __attribute__((unused)), struct recipe_loop *loop)
-{
-	struct recipe_state *state = &loop->job->recipe;
-	__u64 step = state->step;
-
-	opaque(step);
-	if (step >= STEP_DONE)
-		return recipe_pop(loop->job) ? 0 : 1;
-	state->step++;
-	if (!recipe_do(loop->job, &loop->book->steps[step]))
-		state->step = STEP_DONE;
+	opaque(size);
+	if (!piece || size > PIECE_MAX)
+		return 1;
+	if (state->current.op == OP_STRING)
+		size = recipe_read_string(loop, remote, piece + 1);
+	else if (stack_read(&loop->from, remote, piece + 1, size, state->read_at))
+		size = 0;
+	recipe_finish_step(job->number, size);
 	return 0;
 }
 
-/* Runs from step `entry` of the book named in job->recipe, and sends all that it copied. */
-__noinline int recipe_run(__u32 number, __u32 entry, __u64 object, __u32 budget)
+static long recipe_next_own(__u32 index __attribute__((unused)), struct recipe_loop *loop)
 {
-	struct recipe_loop loop = { .job = job_at(number) };
+	return recipe_next(loop, false);
+}
 
-	if (!loop.job || entry == RECIPE_NONE)
-		return 0;
+static long recipe_next_remote(__u32 index __attribute__((unused)), struct recipe_loop *loop)
+{
+	return recipe_next(loop, true);
+}
 
-	struct recipe_state *state = &loop.job->recipe;
-	loop.book = bpf_map_lookup_elem(&books, &state->book);
-	if (!loop.book)
-		return 0;
+static __always_inline struct recipe_book *recipe_book_of(struct recipe_state *state)
+{
+	if (state->book.inode)
+		return bpf_map_lookup_elem(&books, &state->book);
+	return bpf_map_lookup_elem(&process_books, &state->process);
+}
 
+/* Returns the process's own book, if it has one, and makes it the one that runs. */
+static __always_inline struct recipe_book *recipe_open_process_book(struct job *job)
+{
+	job->recipe.book.inode = 0;
+	job->recipe.base = 0;
+	return recipe_book_of(&job->recipe);
+}
+
+static __always_inline void recipe_begin(struct recipe_state *state, __u32 entry, __u64 object)
+{
 	state->object = state->at = object;
 	state->step = entry;
 	state->depth = state->progress = 0;
 	state->copied_start = state->copied_end = 0;
-	if (bpf_loop(budget, recipe_next, &loop, 0) == budget)
+	state->words_at = state->words_end = 0;
+}
+
+/* Goes on with what was begun, and sends all that it copied. */
+static __always_inline void recipe_finish(struct stack_loop *from, bool remote, __u32 budget)
+{
+	struct recipe_state *state = &from->job->recipe;
+	struct recipe_loop loop = { *from, recipe_book_of(state) };
+
+	if (!loop.book)
+		return;
+	if (bpf_loop(budget, remote ? recipe_next_remote : recipe_next_own, &loop, 0) == budget)
 		state->cut = true;
-	job_flush_memory(loop.job);
+	job_flush_memory(loop.from.job);
+}
+
+__noinline int recipe_finish_own(__u32 number, __u32 budget)
+{
+	struct stack_loop from = { .job = job_at(number) };
+
+	if (from.job)
+		recipe_finish(&from, false, budget);
 	return 0;
+}
+
+/* Runs from step `entry` of the book named in job->recipe, in the current task. */
+static __always_inline void recipe_run(struct job *job, __u32 entry, __u64 object, __u32 budget)
+{
+	recipe_begin(&job->recipe, entry, object);
+	recipe_finish_own(job->number, budget);
+}
+
+static __always_inline void recipe_push_scan(struct recipe_state *state, __u64 start, __u64 end)
+{
+	start &= -sizeof(__u64);
+	if (start + sizeof(__u64) <= end)
+		recipe_push(state, start, (end - start) / sizeof(__u64), STEP_SCAN);
+}
+
+static long recipe_push_register(__u32 index, struct job_loop *loop)
+{
+	struct recipe_state *state = &loop->job->recipe;
+	__u64 number = index;
+
+	opaque(number);
+	if (number < DWARF_REGS)
+		recipe_push(state, loop->job->thread.regs[number], 0, state->current.target);
+	return 0;
+}
+
+/* Begins the recipes for job->thread, whose stack has been sent. Returns 0 if there are none. */
+__noinline int recipe_begin_thread(__u32 number, __u64 verdict_ns)
+{
+	struct job_loop loop = { job_at(number) };
+	struct job *job = loop.job;
+	struct recipe_book *book = job ? recipe_open_process_book(job) : NULL;
+
+	if (!book || job->stack_sp < PAGE_SIZE)
+		return 0;
+
+	struct recipe_state *state = &job->recipe;
+	const struct rec_thread *thread = &job->thread;
+	__u64 sp = job->stack_sp, top = thread->stack_top;
+	__u64 outer = top - sp > SCAN_FIRST_BYTES ? top - SCAN_FIRST_BYTES : sp;
+
+	/* Threads share most of what this copies, so it belongs to the process. */
+	job->head.lane = LANE_PROCESS;
+	state->verdict_ns = verdict_ns;
+	__builtin_memcpy(state->filters, book->filters, sizeof(state->filters));
+	recipe_begin(state, book->at_thread, thread->thread_pointer);
+
+	/* What is pushed last runs first. */
+	if (thread->gap_end)
+		recipe_push_scan(state, thread->gap_end, outer);
+	recipe_push_scan(state, sp, thread->gap_start ?: outer);
+	recipe_push_scan(state, outer, top);
+	state->current.target = book->at_register;
+	if (thread->regs[DWARF_IP] - book->filters[0].low < book->filters[0].size)
+		bpf_loop(DWARF_REGS, recipe_push_register, &loop, 0);
+	return 1;
+}
+
+/* Copies what the process's book wants for job->thread. */
+static __always_inline void recipe_run_thread(struct stack_loop *from, bool remote,
+					      const struct process *process)
+{
+	struct job *job = from->job;
+	__u16 lane = job->head.lane;
+
+	if (!recipe_begin_thread(job->number, process->verdict_ns))
+		return;
+	if (remote)
+		recipe_finish(from, true, RECIPE_STEPS_AT_THREAD);
+	else
+		recipe_finish_own(job->number, RECIPE_STEPS_AT_THREAD);
+	job->head.lane = lane;
 }

@@ -196,6 +196,7 @@ static __always_inline void stack_send(struct stack_loop *loop, bool remote)
 
 	if (task_on_alternate_stack(job->task, sp))
 		sp = stack_copy_alternate(loop, remote, sp);
+	job->stack_sp = sp;
 	if (sp >= PAGE_SIZE) {
 		stack_measure(job->number, sp);
 		stack_copy(loop, remote, sp - RED_ZONE, thread->gap_start ?: thread->stack_top);
@@ -214,15 +215,13 @@ static __always_inline void thread_send(struct job *job)
 	job_send(job, &job->thread.head, REC_THREAD, sizeof(job->thread), true);
 }
 
-/* Sends the current task's stack, then job->thread. */
-__noinline int thread_send_own(__u32 number)
+/* Sends the current task's stack. */
+__noinline int stack_send_own(__u32 number)
 {
 	struct stack_loop loop = { .job = job_at(number) };
 
-	if (!loop.job)
-		return 0;
-	stack_send(&loop, false);
-	thread_send(loop.job);
+	if (loop.job)
+		stack_send(&loop, false);
 	return 0;
 }
 

@@ -22,14 +22,14 @@ enum rec_kind {
 	REC_PROBE,	 /* struct rec_probe; it closes the REC_MEMORY before it on its lane */
 	REC_THREAD,	 /* struct rec_thread; likewise */
 	REC_SUSPECT,	 /* struct rec_death, for a fault that a handler may yet survive */
-	REC_DEATH,	 /* struct rec_death; it closes what came on LANE_PROCESS */
+	REC_DEATH,	 /* struct rec_death; it closes the mappings on LANE_PROCESS */
 	REC_WITHDRAWN,	 /* the head alone: the process has outlived a provisional verdict */
 };
 
 /* Records that belong together have the same tid and lane, and come in order. */
 enum rec_lane {
 	LANE_LIVE,    /* lifecycle and probes of a living process */
-	LANE_PROCESS, /* mappings and runtime memory at a death */
+	LANE_PROCESS, /* mappings and runtime memory at a death; any thread may add memory */
 	LANE_SUSPECT, /* mappings and the thread at a handled fault */
 	LANE_SELF,    /* a thread that copies itself */
 	LANE_SWEEP,   /* a blocked thread, copied from outside */
@@ -221,9 +221,10 @@ struct rec_probe {
 
 enum site_verdict {
 	SITE_ROUTINE,
-	SITE_PROVISIONAL,    /* as SITE_FATAL, but withdrawn if the call returns and all goes on */
-	SITE_FATAL,	     /* the process will die, for a reason that starts here */
-	SITE_FATAL_OF_FAULT, /* it will die of this thread's last fault */
+	SITE_PROVISIONAL,     /* as SITE_FATAL, but withdrawn if the call returns and all goes on */
+	SITE_FATAL,	      /* the process will die, for a reason that starts here */
+	SITE_FATAL_OF_FAULT,  /* it will die of this thread's last fault */
+	SITE_FATAL_OF_EITHER, /* of that fault if the stack shows its handler, else as SITE_FATAL */
 };
 
 /* A uprobe's cookie is the key of one of these. */
@@ -242,6 +243,7 @@ struct process_control {
 	__u32 bound_tid;     /* the thread that the uprobes hang on */
 	__u32 code_is_known; /* user space has every method compiled before lost_records */
 	__u32 lost_records;
+	__u32 suspects_overflows; /* the runtime unwinds an overflow before a probe can judge it */
 };
 
 enum sweep_mode {

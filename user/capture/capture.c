@@ -123,6 +123,13 @@ static void capture_add_suspect(struct capture *capture, const struct rec_death 
 	*slot = (struct suspect){ *record, take_ptr(stream->thread), stream_take_mappings(stream) };
 }
 
+static struct pieces *capture_memory(struct capture *capture)
+{
+	if (!capture->memory)
+		capture->memory = pieces_new();
+	return capture->memory;
+}
+
 static void capture_add_death(struct capture *capture, const struct rec_death *record)
 {
 	cleanup(stream_freep) struct stream *stream = stream_close(capture, &record->head);
@@ -132,15 +139,17 @@ static void capture_add_death(struct capture *capture, const struct rec_death *r
 	capture->has_death = true;
 	capture->death = *record;
 	capture->mappings = stream_take_mappings(stream);
-	capture->memory = take_ptr(stream->pieces);
+	capture_memory(capture);
 }
 
 void capture_add(struct capture *capture, const struct rec_head *record, size_t size)
 {
 	switch (record->kind) {
 	case REC_MEMORY:
-		pieces_add_record(stream_open(capture, record)->pieces, record + 1,
-				  size - sizeof(*record));
+		pieces_add_record(record->lane == LANE_PROCESS
+					  ? capture_memory(capture)
+					  : stream_open(capture, record)->pieces,
+				  record + 1, size - sizeof(*record));
 		break;
 	case REC_MAPPING:
 		mapping_list_add(&stream_open(capture, record)->mappings,

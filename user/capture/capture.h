@@ -31,7 +31,7 @@ struct capture {
 	bool has_death;
 	struct rec_death death;
 	mapping_list mappings;
-	struct pieces *memory; /* what the recipes copied; set with `death` */
+	struct pieces *memory; /* what the recipes copied; never NULL once there is a `death` */
 	struct captured_thread *threads;
 };
 

@@ -17,6 +17,9 @@ static uint64_t frame_key(const struct frame *frame)
 {
 	if (frame->gap)
 		return (uintptr_t)frame | 1ULL << 60;
+	if (frame->detail.method || frame->detail.position)
+		return XXH3_64bits_withSeed(&frame->detail, sizeof(frame->detail),
+					    frame->ip ^ (uint64_t)frame->interrupted << 63);
 	return frame->ip ^ (uint64_t)frame->interrupted << 63 ^
 	       (uint64_t)frame->signal_frame << 62 ^ (uint64_t)frame->from_exception << 61;
 }

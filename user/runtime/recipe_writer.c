@@ -18,12 +18,12 @@ struct recipe_labels recipe_book_write(struct recipe_book *book, const struct re
 			book->steps[used++] = source[i];
 	}
 	for (struct recipe_step *step = book->steps; step < book->steps + used; step++) {
-		if (step->op == OP_IF || step->op == OP_GOTO || step->op == OP_VISIT ||
-		    step->op == OP_VISIT_EACH) {
+		if (step->op == OP_IF || step->op == OP_IF_BELOW || step->op == OP_GOTO ||
+		    step->op == OP_VISIT || step->op == OP_VISIT_EACH || step->op == OP_VISIT_AT) {
 			step->target = labels.step[step->target];
 			assert(step->target != RECIPE_NONE);
 		}
 	}
-	book->at_death = book->code_tables = RECIPE_NONE;
+	book->at_death = book->code_tables = book->at_thread = book->at_register = RECIPE_NONE;
 	return labels;
 }

@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include "base/text.h"
 #include "runtime/mono/mono.h"
 
 const struct runtime_ops *const runtimes[] = { &mono_ops, NULL };
@@ -25,6 +26,30 @@ void runtime_build_free(struct runtime_build *build)
 	vec_deinit(&build->sites);
 	free(build->refusal);
 	free(build);
+}
+
+char *runtime_find_library(const char *program)
+{
+	cleanup(freep) char *real = realpath(program, NULL);
+
+	for (const struct runtime_ops *const *ops = runtimes; real && *ops; ops++) {
+		for (const char *const *place = (*ops)->libraries; place && *place; place++) {
+			cleanup(freep) char *path = xasprintf(
+				"%.*s%s", (int)(text_basename(real) - real), real, *place);
+
+			if (access(path, R_OK) == 0)
+				return take_ptr(path);
+		}
+	}
+	return NULL;
+}
+
+bool runtime_needs_file(const void *head, size_t size)
+{
+	for (const struct runtime_ops *const *ops = runtimes; *ops; ops++)
+		if ((*ops)->needs_file(head, size))
+			return true;
+	return false;
 }
 
 void runtime_free(struct runtime *runtime)

@@ -22,7 +22,16 @@ struct runtime_build {
 struct runtime {
 	const struct runtime_ops *ops;
 	const struct runtime_build *build;
-	uint64_t base; /* the load bias of its ELF file; 0 until known */
+	uint64_t base;			/* the load bias of its ELF file; 0 until known */
+	const struct recipe_book *book; /* recipes for this process alone, once a scan made them */
+};
+
+/* What a blocked thread waits for. */
+struct runtime_wait {
+	const char *kind; /* NULL if it waits for no lock */
+	uint64_t address;
+	char *class_name; /* malloc'ed, or NULL */
+	uint64_t owner;	  /* that thread's `runtime_record`, or 0 */
 };
 
 /* The runtime's account of a death. */
@@ -35,9 +44,19 @@ struct runtime_verdict {
 struct runtime_ops {
 	const char *name;
 	const char *launcher; /* its usual program on PATH */
+	/* Where its library may be, from the folder of a program that only loads it; or NULL. */
+	const char *const *libraries;
+	bool is_polled; /* scan() needs no probes, and is repeated while the process lives */
+	bool unwinds_overflows; /* before a probe can judge them, so each is kept as a suspect */
 
 	/* Returns NULL if the file is not this runtime. The result is one malloc'ed block. */
 	struct runtime_build *(*inspect)(struct binary *binary);
+
+	/* Optional: adds the sites that only a watcher needs, if finding them is slow. */
+	void (*find_sites)(struct binary *binary, struct runtime_build *build);
+
+	/* Whether a report needs a mapped data file that starts with these bytes. */
+	bool (*needs_file)(const void *head, size_t size);
 
 	struct runtime *(*create)(const struct runtime_build *build);
 	void (*destroy)(struct runtime *runtime);
@@ -56,7 +75,7 @@ struct runtime_ops {
 	bool (*owns)(struct runtime *runtime, uint64_t address);
 	enum step_result (*step)(struct runtime *runtime, struct step *step);
 
-	/* Corrects `step` if the runtime forged the call to the frame at `callee_sp`. */
+	/* Optional: corrects `step` if the runtime forged the call to the frame at `callee_sp`. */
 	void (*repair)(const struct rec_thread *thread, uint64_t callee_sp, struct step *step);
 
 	/* Sets `step` to the innermost managed frame that the runtime knows above `sp`. */
@@ -69,6 +88,10 @@ struct runtime_ops {
 			       const json_t *common, json_t *frames);
 	void (*describe_thread)(struct runtime *runtime, const struct rec_thread *thread,
 				json_t *json);
+
+	/* Optional: reads the process's memory anew at each call. False if that failed. */
+	bool (*find_wait)(struct runtime *runtime, const struct rec_thread *thread,
+			  struct runtime_wait *ret);
 
 	/* False if the file is nothing to the runtime. */
 	bool (*describe_module)(struct runtime *runtime, const struct module *module, json_t *json);
@@ -87,5 +110,11 @@ extern const struct runtime_ops *const runtimes[];
 /* Returns NULL if the file is no runtime. */
 struct runtime_build *runtime_build_new(struct binary *binary);
 void runtime_build_free(struct runtime_build *build);
+
+/* The malloc'ed path of the runtime that `program` would load, if it is a launcher; or NULL. */
+char *runtime_find_library(const char *program);
+
+/* Whether any runtime needs a data file that starts with these bytes. */
+bool runtime_needs_file(const void *head, size_t size);
 
 void runtime_free(struct runtime *runtime);

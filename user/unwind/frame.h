@@ -6,6 +6,12 @@
 
 #include "base/vec.h"
 
+/* What a runtime learns of a frame as it steps out of it, where the address does not tell it. */
+struct frame_detail {
+	uint64_t method;
+	uint64_t position;
+};
+
 struct frame {
 	uint64_t ip;
 	uint64_t sp;
@@ -13,7 +19,8 @@ struct frame {
 	bool interrupted;    /* `ip` is the next instruction to run, not a return address */
 	bool signal_frame;   /* a signal handler returns here */
 	bool from_exception; /* `ip` lies inside its call, as an exception's trace has it */
-	const char *gap;     /* if set, this stands for frames that are missing, and says why */
+	struct frame_detail detail;
+	const char *gap; /* if set, this stands for frames that are missing, and says why */
 	uint64_t gap_bytes;
 };
 

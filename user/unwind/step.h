@@ -4,6 +4,7 @@
 
 #include "arch/regs.h"
 #include "memory/memory.h"
+#include "unwind/frame.h"
 
 enum step_result {
 	STEP_DONE,	/* `regs` are now the caller's */
@@ -12,11 +13,15 @@ enum step_result {
 	STEP_BARE,	/* it knows the code as a thunk that builds no frame */
 	STEP_BAD_RULES, /* its rules are damaged, or need a register that is lost */
 	STEP_NO_MEMORY, /* `missing` could not be read */
+	STEP_UNSETTLED, /* the frame is being built or taken down, and no caller can be proven */
+	STEP_NO_RECORD, /* the runtime's record of the code could not be read */
 };
 
 struct step {
 	struct memory *memory;
+	const struct rec_thread *thread;
 	struct regs regs;
+	struct frame_detail detail; /* of the frame that was last stepped out of */
 	bool interrupted;  /* the IP is the next instruction to run, not a return address */
 	bool signal_frame; /* set by a step out of a signal frame */
 	uint64_t missing;

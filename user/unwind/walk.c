@@ -134,6 +134,15 @@ static void walk_explain_failure(struct walker *walker, uint64_t ip)
 		walk_stop(walk, "bad-unwind-info",
 			  "the unwind rules at 0x%" PRIx64 " are damaged or need a lost register",
 			  ip);
+	else if (walker->failure == STEP_UNSETTLED)
+		walk_stop(walk, "frame-unsettled",
+			  "the frame at 0x%" PRIx64
+			  " is half built or corrupt, and its caller cannot be proven",
+			  ip);
+	else if (walker->failure == STEP_NO_RECORD)
+		walk_stop(walk, "code-unreadable",
+			  "the runtime's record of the code at 0x%" PRIx64 " could not be read",
+			  ip);
 	else if (walker->failure == STEP_NO_MEMORY && (thread->flags & THREAD_RING_FULL))
 		walk_stop(walk, "buffer-full",
 			  "the capture buffer had no room for this stack; raise --capture-buffer");
@@ -178,8 +187,11 @@ static bool walk_follow(struct walker *walker)
 		}
 
 		step->signal_frame = false;
+		step->thread = walker->input->thread;
+		step->detail = (struct frame_detail){ 0 };
 		enum step_result result = step_frame(walker);
 		frame.signal_frame = step->signal_frame;
+		frame.detail = step->detail;
 		if (result == STEP_DONE && !frame.interrupted && !frame.signal_frame &&
 		    !address_may_follow_call(walker, frame.ip)) {
 			walk_stop(walk, "corrupt-stack",
@@ -194,7 +206,7 @@ static bool walk_follow(struct walker *walker)
 			walk_explain_failure(walker, frame.ip);
 			return false;
 		}
-		if (runtime && !step->interrupted)
+		if (runtime && runtime->ops->repair && !step->interrupted)
 			runtime->ops->repair(walker->input->thread, frame.sp, step);
 
 		/* vfork() keeps its return address in a register, so an innermost frame may be

@@ -1,14 +1,20 @@
 #include "watch/attachment.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "memory/live.h"
 #include "watch/proc.h"
 
 #define BIND_TRIES 4
-#define SCAN_PAUSE_NS (100 * NS_PER_MS)
-#define SCAN_PAUSE_FACTOR 10 /* times the last scan's length */
+
+/* A runtime that is starting up is scanned often. The pause grows with the time since it was met.
+ */
+#define SCAN_PAUSE_MIN_NS (2 * NS_PER_MS)
+#define SCAN_PAUSE_MAX_NS (5 * NS_PER_S)
+#define SCAN_PAUSE_SHARE 8
+#define SCAN_PAUSE_FACTOR 200 /* times the last scan's length */
 
 static void attachment_publish(struct attachment *attachment)
 {
@@ -17,6 +23,8 @@ static void attachment_publish(struct attachment *attachment)
 					   .code_is_known = attachment->code_is_known,
 					   .lost_records = attachment->lost_when_known };
 
+	control.suspects_overflows =
+		attachment->runtime && attachment->runtime->ops->unwinds_overflows;
 	kernel_set_control(attachment->kernel, attachment->process->head.process_key,
 			   attachment->probes.tid && attachment->runtime ? &control : NULL);
 }
@@ -32,6 +40,9 @@ static void attachment_unbind(struct attachment *attachment)
 void attachment_reset(struct attachment *attachment)
 {
 	attachment_unbind(attachment);
+	if (attachment->book_key.process_key)
+		kernel_set_process_book(attachment->kernel, &attachment->book_key, NULL);
+	attachment->book_key.process_key = 0;
 	runtime_free(take_ptr(attachment->runtime));
 	attachment->file = NULL;
 	attachment->probe_error = 0;
@@ -53,6 +64,7 @@ void attachment_see(struct attachment *attachment, const struct mapped_file *fil
 	const struct runtime_build *build = file->build;
 	if (!attachment->file) {
 		attachment->file = file;
+		attachment->met_ns = clock_now_ns();
 		attachment->runtime = build->refusal ? NULL : build->ops->create(build);
 		if (attachment->probes.file != file)
 			probes_release(&attachment->probes);
@@ -102,6 +114,16 @@ static int attachment_bind(struct attachment *attachment)
 	return -ESRCH;
 }
 
+static void attachment_publish_book(struct attachment *attachment)
+{
+	const struct rec_process *process = attachment->process;
+	struct process_book_key key = { process->head.process_key, process->exec_count };
+
+	if (attachment->runtime->book && !attachment->book_key.process_key &&
+	    kernel_set_process_book(attachment->kernel, &key, attachment->runtime->book) == 0)
+		attachment->book_key = key;
+}
+
 /* With the probes in place first, the tables and the events that follow leave no gap. */
 static void attachment_scan(struct attachment *attachment)
 {
@@ -113,21 +135,39 @@ static void attachment_scan(struct attachment *attachment)
 	attachment->lost_when_known = attachment->lost_records;
 	attachment->code_is_known = live_memory_init(thread_fd, &live) == 0 &&
 				    runtime->ops->scan(runtime, &live.memory);
+	attachment_publish_book(attachment);
 	attachment_publish(attachment);
 
 	uint64_t end_ns = clock_now_ns();
-	attachment->next_scan_ns = end_ns + SCAN_PAUSE_NS + SCAN_PAUSE_FACTOR * (end_ns - start_ns);
+	uint64_t pause_ns =
+		MIN((end_ns - attachment->met_ns) / SCAN_PAUSE_SHARE, SCAN_PAUSE_MAX_NS);
+	if (attachment->code_is_known && runtime->ops->is_polled)
+		pause_ns += SCAN_PAUSE_FACTOR * (end_ns - start_ns);
+	attachment->next_scan_ns = end_ns + MAX(pause_ns, SCAN_PAUSE_MIN_NS);
 }
 
-void attachment_update(struct attachment *attachment)
+static bool attachment_wants_scan(const struct attachment *attachment)
 {
-	if (!attachment->runtime || attachment->probe_error)
-		return;
-	if (!attachment->probes.tid)
+	const struct runtime *runtime = attachment->runtime;
+
+	return runtime->base &&
+	       (runtime->ops->is_polled || (attachment->probes.tid && !attachment->code_is_known));
+}
+
+uint64_t attachment_update(struct attachment *attachment)
+{
+	if (!attachment->runtime)
+		return UINT64_MAX;
+	if (!attachment->probes.tid && !attachment->probe_error)
 		attachment->probe_error = attachment_bind(attachment);
-	if (attachment->probes.tid && attachment->runtime->base && !attachment->code_is_known &&
-	    clock_now_ns() >= attachment->next_scan_ns)
+	if (attachment_wants_scan(attachment) && clock_now_ns() >= attachment->next_scan_ns)
 		attachment_scan(attachment);
+	return attachment_wants_scan(attachment) ? attachment->next_scan_ns : UINT64_MAX;
+}
+
+bool attachment_awaits_mapping(const struct attachment *attachment)
+{
+	return attachment->runtime && !attachment->runtime->base;
 }
 
 const char *attachment_problem(const struct attachment *attachment)
@@ -136,5 +176,7 @@ const char *attachment_problem(const struct attachment *attachment)
 		return NULL;
 	if (!attachment->probe_error || attachment->probe_error == -ESRCH)
 		return "it died too soon after it started";
+	if (!attachment->file->build->sites.count)
+		return "its fatal paths were not found in this build";
 	return "the kernel refused a uprobe; see 'jitscope doctor'";
 }

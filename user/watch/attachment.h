@@ -17,7 +17,9 @@ struct attachment {
 	bool code_is_known;
 	uint32_t lost_records;	  /* the latest count that a probe told */
 	uint32_t lost_when_known; /* the count that `code_is_known` allows for */
+	uint64_t met_ns;
 	uint64_t next_scan_ns;
+	struct process_book_key book_key; /* zeroed unless the kernel has the process's book */
 };
 
 /* Ends what belonged to the program that ran so far. */
@@ -36,8 +38,12 @@ void attachment_probe_hit(struct attachment *attachment, const struct rec_probe 
 
 void attachment_thread_ended(struct attachment *attachment, uint32_t tid);
 
-/* Places the probes and reads the runtime's tables, as far as either is due. */
-void attachment_update(struct attachment *attachment);
+/* Places the probes and reads the runtime's tables, as far as either is due. Returns when to call
+ * again, or UINT64_MAX. */
+uint64_t attachment_update(struct attachment *attachment);
+
+/* Whether the runtime's file has been announced, and its address is still unknown. */
+bool attachment_awaits_mapping(const struct attachment *attachment);
 
 /* Why a runtime that could have probes has none, or NULL. */
 const char *attachment_problem(const struct attachment *attachment);

@@ -83,6 +83,8 @@ static void entry_examine(struct files *files, struct entry *entry)
 		entry->in_kernel = abort_message_write_recipe(binary, &book) &&
 				   !kernel_add_book(files->kernel, &entry->file.id, &book);
 	} else if (!entry->build->refusal) {
+		if (entry->build->ops->find_sites)
+			entry->build->ops->find_sites(binary, entry->build);
 		entry->in_kernel = true;
 		if (entry_register_build(files, entry))
 			entry->build->refusal =
@@ -112,13 +114,14 @@ static struct entry *files_use(struct files *files, const struct mapped_file *fi
 	return entry;
 }
 
-/* Returns 0 unless it is an ELF or PE file. */
+/* Returns 0 unless it is an ELF file, or one that a runtime needs. */
 static uint64_t head_hash(int fd)
 {
 	char head[HEAD_BYTES];
 	ssize_t size = pread(fd, head, sizeof(head), 0);
 
-	if (size < SELFMAG || (memcmp(head, ELFMAG, SELFMAG) != 0 && memcmp(head, "MZ", 2) != 0))
+	if (size < SELFMAG ||
+	    (memcmp(head, ELFMAG, SELFMAG) != 0 && !runtime_needs_file(head, size)))
 		return 0;
 	return XXH3_64bits(head, size) | 1;
 }

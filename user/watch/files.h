@@ -21,7 +21,7 @@ struct mapped_file {
 struct files *files_new(struct kernel *kernel);
 void files_free(struct files *files);
 
-/* Takes over `fd`. Returns NULL unless it is an ELF or PE file. `mapping` may be NULL. */
+/* Takes over `fd`. Returns NULL for data that no report needs. `mapping` may be NULL. */
 const struct mapped_file *files_adopt(struct files *files, int fd, const struct mapping *mapping);
 
 /* For a file that can no longer be opened: the same one, if some process still holds it. */

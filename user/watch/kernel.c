@@ -158,6 +158,14 @@ int kernel_add_site(struct kernel *kernel, uint64_t cookie, const struct probe_s
 	return bpf_map_update_elem(bpf_map__fd(kernel->bpf->maps.sites), &cookie, site, BPF_ANY);
 }
 
+int kernel_set_process_book(struct kernel *kernel, const struct process_book_key *key,
+			    const struct recipe_book *book)
+{
+	int map = bpf_map__fd(kernel->bpf->maps.process_books);
+
+	return book ? bpf_map_update_elem(map, key, book, BPF_ANY) : bpf_map_delete_elem(map, key);
+}
+
 void kernel_set_control(struct kernel *kernel, uint64_t process_key,
 			const struct process_control *control)
 {

@@ -33,6 +33,10 @@ int kernel_add_book(struct kernel *kernel, const struct file_id *file,
 		    const struct recipe_book *book);
 int kernel_add_site(struct kernel *kernel, uint64_t cookie, const struct probe_site *site);
 
+/* A NULL `book` removes the process's. */
+int kernel_set_process_book(struct kernel *kernel, const struct process_book_key *key,
+			    const struct recipe_book *book);
+
 /* A NULL `control` says that the process has no probes. */
 void kernel_set_control(struct kernel *kernel, uint64_t process_key,
 			const struct process_control *control);

@@ -28,6 +28,8 @@ int probes_attach(struct kernel *kernel, const struct mapped_file *file, uint32_
 	cleanup(freep) uint64_t *cookies = xzalloc(count * sizeof(*cookies));
 	int err = -EOPNOTSUPP;
 
+	if (!count)
+		return -ENOENT;
 	for (size_t i = 0; i < count; i++) {
 		offsets[i] = build->sites.items[i].address - build->book.text_shift;
 		cookies[i] = file->first_cookie + i;

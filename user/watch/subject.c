@@ -14,7 +14,8 @@
 #define RECOVERY_CHECK_NS (250 * NS_PER_MS)
 
 #define LIST_AFTER_FORK_NS (50 * NS_PER_MS) /* by when most forks have gone on to an exec */
-#define LIST_RETRY_NS NS_PER_S		    /* a full ring may have lost the end of the list */
+#define LIST_AFTER_LOAD_NS NS_PER_MS
+#define LIST_RETRY_NS NS_PER_S /* a full ring may have lost the end of the list */
 #define LIST_PERIOD_NS (20 * NS_PER_S)
 
 #define LAST_MOMENTS_NS (3 * NS_PER_MS) /* from a fatal path to the exit */
@@ -25,10 +26,12 @@ void subject_sweep(const struct subject *subject, enum sweep_mode mode)
 		     (struct sweep_request){ .mode = mode }, NULL, 0);
 }
 
+/* Opens the runtime's library if the program is a launcher of one, and else the program. */
 static const struct mapped_file *program_open(struct files *files, const char *program)
 {
 	cleanup(freep) char *path = file_find_program(program);
-	int fd = path ? file_open_regular(AT_FDCWD, path) : -1;
+	cleanup(freep) char *library = path ? runtime_find_library(path) : NULL;
+	int fd = path ? file_open_regular(AT_FDCWD, library ?: path) : -1;
 
 	return fd < 0 ? NULL : files_adopt(files, fd, NULL);
 }
@@ -195,14 +198,14 @@ static void subject_check_handler(struct subject *subject)
 }
 
 /* Says at the attach, and not only at a death, that reports will lack managed frames. */
-static void subject_attach(struct subject *subject)
+static uint64_t subject_attach(struct subject *subject)
 {
 	struct attachment *attachment = &subject->attachment;
 	const struct runtime_build *build = attachment->file ? attachment->file->build : NULL;
 	int old_error = attachment->probe_error;
 	uint32_t pid = subject->process.pid;
+	uint64_t due_ns = attachment_update(attachment);
 
-	attachment_update(attachment);
 	if (build && build->refusal && !old_error) {
 		attachment->probe_error = -EOPNOTSUPP;
 		log_line("process %u runs %s %s, which gets native frames only: %s", pid,
@@ -214,16 +217,23 @@ static void subject_attach(struct subject *subject)
 			  "process %u cannot be probed, so a death with no signal will go unseen",
 			  pid);
 	}
+	return due_ns;
 }
 
 static uint64_t subject_tend_living(struct subject *subject)
 {
-	subject_attach(subject);
-	if (clock_now_ns() >= subject->list_ns) {
+	const struct attachment *attachment = &subject->attachment;
+	uint64_t due_ns = subject_attach(subject), now_ns = clock_now_ns();
+
+	if (now_ns >= subject->list_ns) {
 		subject_sweep(subject, SWEEP_LIST);
-		subject->list_ns = clock_now_ns() + LIST_RETRY_NS;
+		subject->list_ns = now_ns + LIST_RETRY_NS;
 	}
-	return subject->list_ns;
+	/* A library is announced before it has an address, which only a list tells. */
+	if (attachment_awaits_mapping(attachment))
+		subject->list_ns = MIN(subject->list_ns, now_ns + LIST_AFTER_LOAD_NS +
+								 (now_ns - attachment->met_ns) / 4);
+	return MIN(subject->list_ns, due_ns);
 }
 
 bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns)

@@ -40,6 +40,12 @@ static struct mono *mono_of(struct runtime *runtime)
 	return (struct mono *)runtime;
 }
 
+/* An assembly. */
+static bool mono_needs_file(const void *head, size_t size)
+{
+	return size >= 2 && memcmp(head, "MZ", 2) == 0;
+}
+
 static struct runtime *mono_create(const struct runtime_build *build)
 {
 	struct mono *mono = xzalloc(sizeof(*mono));
@@ -304,7 +310,9 @@ static void mono_explain(struct runtime *runtime, const struct rec_death *death,
 const struct runtime_ops mono_ops = {
 	.name = "mono",
 	.launcher = "mono",
+	.unwinds_overflows = true,
 	.inspect = mono_inspect,
+	.needs_file = mono_needs_file,
 	.create = mono_create,
 	.destroy = mono_destroy,
 	.scan = mono_scan,
