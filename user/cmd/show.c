@@ -48,8 +48,9 @@ int show_parse_option(struct show *show, const char *command, int option, char *
 
 struct debug_search show_debug_search(const struct show *show)
 {
-	return (struct debug_search){ show->debug_dirs.items, show->debug_dirs.count,
-				      show->debuginfod };
+	return (struct debug_search){ .dirs = show->debug_dirs.items,
+				      .dir_count = show->debug_dirs.count,
+				      .debuginfod = show->debuginfod };
 }
 
 void show_print(const struct show *show, json_t *report, FILE *out)

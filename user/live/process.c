@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "watch/requirements.h"
@@ -34,22 +35,36 @@ static int process_check(uint32_t pid, int proc_fd, uint64_t *ret_start_ticks)
 	return lack ? log_fail(-EPERM, "cannot read process %u: %s", pid, lack) : 0;
 }
 
+static bool process_shares_our_mounts(int proc_fd)
+{
+	struct stat theirs, ours;
+
+	return fstatat(proc_fd, "ns/mnt", &theirs, 0) == 0 &&
+	       stat("/proc/self/ns/mnt", &ours) == 0 && theirs.st_ino == ours.st_ino;
+}
+
 int live_process_init(uint32_t pid, struct live_process *ret)
 {
 	cleanup(closep) int proc_fd = proc_open_any(pid);
 	struct copier *copier = NULL;
 	uint64_t start_ticks = 0;
-	int err =
-		process_check(pid, proc_fd, &start_ticks) ?: copier_open(pid, start_ticks, &copier);
+	int err = process_check(pid, proc_fd, &start_ticks);
 
 	if (err)
 		return err;
-	*ret = (struct live_process){ pid, take_fd(proc_fd), copier };
+
+	cleanup(preload_freep) struct preload *preload =
+		process_shares_our_mounts(proc_fd) ? preload_new() : NULL;
+	err = copier_open(pid, start_ticks, &copier);
+	if (err)
+		return err;
+	*ret = (struct live_process){ pid, take_fd(proc_fd), copier, take_ptr(preload) };
 	return 0;
 }
 
 void live_process_deinit(struct live_process *process)
 {
+	preload_free(process->preload);
 	copier_free(process->copier);
 	closep(&process->proc_fd);
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "live/copier.h"
+#include "native/preload.h"
 #include "watch/proc.h"
 
 struct live_process {
 	uint32_t pid;
 	int proc_fd;
 	struct copier *copier;
+	struct preload *preload; /* NULL unless it is likely to have the system's C library */
 };
 
 /* Logs why the process cannot be read. */

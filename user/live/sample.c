@@ -288,11 +288,14 @@ static void sample_amend(void *context, json_t *report)
 
 struct summary_source sample_source(struct sample *sample, const struct debug_search *search)
 {
+	preload_wait(sample->live->preload);
+	sample->search = *search;
+	sample->search.preload = sample->live->preload;
 	return (struct summary_source){
 		.input = { .process = &sample->process,
 			   .capture = &sample->capture,
 			   .mappings = &sample->maps.mappings,
-			   .files = { sample_open_file, sample, sample->root_fd, search },
+			   .files = { sample_open_file, sample, sample->root_fd, &sample->search },
 			   .live = &sample->memory.memory },
 		.amend = sample_amend,
 		.context = sample,

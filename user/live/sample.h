@@ -12,6 +12,7 @@ struct sample {
 	struct maps maps;
 	struct live_memory memory;
 	uint64_t real_time_ns; /* when it began, as files are stamped */
+	struct debug_search search;
 	int root_fd;
 	char *root; /* as jitscope sees it */
 

@@ -1,12 +1,15 @@
 #include "native/image.h"
 
+#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "native/debug_file.h"
 #include "native/inflate.h"
+#include "native/preload.h"
 #include "native/symbols.h"
 
 #define PAGE_MASK (~0xfffULL)
@@ -24,27 +27,41 @@ struct image {
 	Elf *elf;
 	char *build_id;
 	bool debug_file_sought;
+	int debug_fd;
+	bool dwarf_sought;
+	Dwarf *dwarf;
+	Dwarf_Addr dwarf_bias;
+	struct inflated *inflated;
 	struct cached_rules *cache;
 	struct symbols *symbols; /* NULL until one is asked for */
 };
 
+/* The descriptor stays the image's. It is negative if there is no such file. */
+static int image_debug_file(struct image *image)
+{
+	struct debug_wanted wanted = { .build_id = image->build_id,
+				       .module_path = image->origin.path,
+				       .root_fd = image->origin.root_fd };
+
+	if (image->origin.search && !image->debug_file_sought) {
+		wanted.link = dwelf_elf_gnu_debuglink(image->elf, &wanted.link_crc);
+		image->debug_fd = debug_file_open(image->origin.search, &wanted);
+		image->debug_file_sought = true;
+	}
+	return image->debug_fd;
+}
+
 static int find_debug_file(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
 			   const char *file, const char *link, GElf_Word link_crc, char **ret_path)
 {
-	struct image *image = *user;
-	struct debug_wanted wanted = { image->build_id, link, link_crc, image->origin.path,
-				       image->origin.root_fd };
 	Dwarf_Addr bias;
 
-	(void)name, (void)base, (void)file, (void)ret_path;
+	(void)name, (void)base, (void)file, (void)link, (void)link_crc, (void)ret_path;
 	/* A call once the DWARF is loaded asks for its dwz file, which libdw finds by itself. */
 	dwfl_module_info(module, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
-	if (!image->origin.search || image->debug_file_sought || bias != (Dwarf_Addr)-1)
-		return -1;
-	image->debug_file_sought = true;
 
-	int fd = debug_file_open(image->origin.search, &wanted);
-	return fd < 0 ? -1 : debug_file_inflate(fd);
+	int fd = bias == (Dwarf_Addr)-1 ? image_debug_file(*user) : -1;
+	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
 int image_open(int fd, const struct image_origin *origin, struct image **ret)
@@ -57,6 +74,7 @@ int image_open(int fd, const struct image_origin *origin, struct image **ret)
 	GElf_Addr bias;
 	void **user;
 
+	image->debug_fd = -1;
 	/* libdwfl would also unpack a compressed file, of any size. */
 	if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return -ENOEXEC;
@@ -88,6 +106,8 @@ void image_free(struct image *image)
 		free(entry);
 	}
 	symbols_free(image->symbols);
+	inflated_free(image->inflated);
+	closep(&image->debug_fd);
 	dwfl_end(image->session);
 	free(image->build_id);
 	free(image);
@@ -103,14 +123,19 @@ const char *image_build_id(const struct image *image)
 	return image->build_id;
 }
 
-uint64_t image_first_address(struct image *image)
+static uint64_t elf_first_address(Elf *elf)
 {
 	GElf_Phdr segment;
 
-	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++)
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD)
 			return segment.p_vaddr & PAGE_MASK;
 	return 0;
+}
+
+uint64_t image_first_address(struct image *image)
+{
+	return elf_first_address(image->elf);
 }
 
 bool image_code_address(struct image *image, uint64_t file_offset, uint64_t *ret)
@@ -136,7 +161,7 @@ static Dwarf_Frame *image_parse_rules(struct image *image, uint64_t address)
 
 	if (dwarf_cfi_addrframe(cfi, address - bias, &rules) == 0)
 		return rules;
-	cfi = image->origin.search ? dwfl_module_dwarf_cfi(image->module, &bias) : NULL;
+	cfi = dwarf_getcfi(image_dwarf(image, &bias));
 	return dwarf_cfi_addrframe(cfi, address - bias, &rules) == 0 ? rules : NULL;
 }
 
@@ -178,7 +203,55 @@ uint64_t image_find_symbol(struct image *image, const char *name)
 	return 0;
 }
 
+static bool elf_has_dwarf(Elf *elf)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names))
+		return false;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(elf, names, header.sh_name)
+					   : NULL;
+
+		if (name &&
+		    (text_starts_with(name, ".debug_info") ||
+		     text_starts_with(name, ".debug_frame") || text_starts_with(name, ".zdebug_")))
+			return true;
+	}
+	return false;
+}
+
+static struct inflated *image_inflate(struct image *image)
+{
+	if (elf_has_dwarf(image->elf))
+		return inflated_new(image->elf);
+
+	Elf *elf = elf_begin(image_debug_file(image), ELF_C_READ_MMAP, NULL);
+	/* libdwfl knows how to match a module that prelink has moved. */
+	struct inflated *inflated =
+		elf_first_address(elf) == image_first_address(image) ? inflated_new(elf) : NULL;
+	elf_end(elf);
+	return inflated;
+}
+
+static Dwarf *image_load_dwarf(struct image *image)
+{
+	Dwarf *preloaded = preload_find(image->origin.search->preload, image->build_id);
+
+	if (preloaded)
+		return preloaded;
+	image->inflated = image_inflate(image);
+	return image->inflated ? inflated_dwarf(image->inflated)
+			       : dwfl_module_getdwarf(image->module, &image->dwarf_bias);
+}
+
 Dwarf *image_dwarf(struct image *image, uint64_t *ret_bias)
 {
-	return image->origin.search ? dwfl_module_getdwarf(image->module, ret_bias) : NULL;
+	if (image->origin.search && !image->dwarf_sought)
+		image->dwarf = image_load_dwarf(image);
+	image->dwarf_sought = true;
+	*ret_bias = image->dwarf_bias;
+	return image->dwarf;
 }

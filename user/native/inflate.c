@@ -1,3 +1,4 @@
+/* The result is a small ELF file in memory, with the DWARF sections alone. */
 #include "native/inflate.h"
 
 #include <gelf.h>
@@ -12,6 +13,13 @@
 #define INFLATED_MAX (1ULL << 30)
 #define ALIGNMENT 16
 
+struct inflated {
+	void *file;
+	size_t size;
+	Elf *elf;
+	Dwarf *dwarf;
+};
+
 struct section {
 	Elf64_Shdr header; /* as it is to be */
 	const uint8_t *bytes;
@@ -19,7 +27,7 @@ struct section {
 };
 
 struct plan {
-	Elf *elf;
+	Elf64_Ehdr header;
 	VEC(struct section) sections;
 	size_t size;
 	bool has_packed;
@@ -28,7 +36,6 @@ struct plan {
 static void plan_deinit(struct plan *plan)
 {
 	vec_deinit(&plan->sections);
-	elf_end(plan->elf);
 }
 
 /* Returns the offset of new room in the file. */
@@ -36,7 +43,7 @@ static size_t plan_reserve(struct plan *plan, size_t size)
 {
 	size_t offset = plan->size;
 
-	plan->size += (size + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
+	plan->size += (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 	return offset;
 }
 
@@ -55,106 +62,119 @@ static bool section_read_packing(struct section *section)
 	return packing.ch_type == ELFCOMPRESS_ZLIB;
 }
 
-static bool plan_add_section(struct plan *plan, Elf_Scn *handle, size_t names)
+static bool plan_add_section(struct plan *plan, Elf_Scn *handle, const Elf64_Shdr *header)
 {
 	const Elf_Data *data = elf_rawdata(handle, NULL);
-	struct section section = { .bytes = data ? data->d_buf : NULL };
-	const char *name = gelf_getshdr(handle, &section.header)
-				   ? elf_strptr(plan->elf, names, section.header.sh_name)
-				   : NULL;
+	struct section section = { *header, data ? data->d_buf : NULL, 0 };
 
-	if (!name)
+	if (!section.bytes ||
+	    (header->sh_flags & SHF_COMPRESSED && !section_read_packing(&section)) ||
+	    section.header.sh_size > INFLATED_MAX)
 		return false;
-	/* The locations of variables, and macros. */
-	if (!section.bytes || text_starts_with(name, ".debug_loc") ||
-	    text_starts_with(name, ".debug_mac")) {
-		section.header.sh_type = SHT_NOBITS;
-		section.header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-		section.bytes = NULL;
-	} else {
-		/* libdw resolves a relative link to a dwz file from the folder of the descriptor.
-		 */
-		if ((strcmp(name, ".gnu_debugaltlink") == 0 && data->d_size &&
-		     *section.bytes != '/') ||
-		    (section.header.sh_flags & SHF_COMPRESSED && !section_read_packing(&section)) ||
-		    section.header.sh_size > INFLATED_MAX)
-			return false;
-		section.header.sh_offset = plan_reserve(plan, section.header.sh_size);
-		plan->has_packed |= section.packed_size > 0;
-	}
+	section.header.sh_offset = plan_reserve(plan, section.header.sh_size);
+	plan->has_packed |= section.packed_size > 0;
 	vec_push(&plan->sections, section);
 	return plan->size <= INFLATED_MAX;
 }
 
-/* False if the file is better left as it is. */
-static bool plan_make(struct plan *plan, Elf64_Ehdr *header)
+static bool section_is_read(const char *name)
 {
-	if (!gelf_getehdr(plan->elf, header) || header->e_ident[EI_CLASS] != ELFCLASS64 ||
-	    header->e_ident[EI_DATA] != ELFDATA2LSB || header->e_phnum == PN_XNUM)
+	return text_starts_with(name, ".debug_") && !text_starts_with(name, ".debug_loc") &&
+	       !text_starts_with(name, ".debug_mac");
+}
+
+/* libdw looks for a dwz file with a relative path beside the file that it was given. */
+static bool plan_add_link(struct plan *plan, Elf_Scn *handle, const Elf64_Shdr *header)
+{
+	return header->sh_size && !(header->sh_flags & SHF_COMPRESSED) &&
+	       plan_add_section(plan, handle, header) &&
+	       *plan->sections.items[plan->sections.count - 1].bytes == '/';
+}
+
+static bool plan_make(struct plan *plan, Elf *elf)
+{
+	Elf64_Ehdr *file = &plan->header;
+	Elf64_Shdr header;
+
+	if (!gelf_getehdr(elf, file) || file->e_ident[EI_CLASS] != ELFCLASS64 ||
+	    file->e_ident[EI_DATA] != ELFDATA2LSB)
 		return false;
-	plan_reserve(plan, sizeof(*header));
-	header->e_phoff = plan_reserve(plan, header->e_phnum * sizeof(Elf64_Phdr));
-	header->e_shoff = plan_reserve(plan, header->e_shnum * sizeof(Elf64_Shdr));
-	for (size_t i = 1; i < header->e_shnum; i++)
-		if (!plan_add_section(plan, elf_getscn(plan->elf, i), header->e_shstrndx))
+	plan_reserve(plan, sizeof(*file));
+
+	Elf_Scn *names = elf_getscn(elf, file->e_shstrndx);
+	if (!gelf_getshdr(names, &header) || !plan_add_section(plan, names, &header))
+		return false;
+	for (size_t i = 1; i < file->e_shnum; i++) {
+		Elf_Scn *handle = elf_getscn(elf, i);
+		const char *name = gelf_getshdr(handle, &header)
+					   ? elf_strptr(elf, file->e_shstrndx, header.sh_name)
+					   : NULL;
+
+		if (!name || (section_is_read(name) && !plan_add_section(plan, handle, &header)) ||
+		    (strcmp(name, ".gnu_debugaltlink") == 0 &&
+		     !plan_add_link(plan, handle, &header)))
 			return false;
+	}
+	file->e_phoff = file->e_phnum = 0;
+	file->e_shstrndx = 1;
+	file->e_shnum = plan->sections.count + 1;
+	file->e_shoff = plan_reserve(plan, (plan->sections.count + 1) * sizeof(header));
 	return plan->has_packed;
 }
 
 DEFINE_CLEANUP(struct libdeflate_decompressor *, libdeflate_free_decompressor)
 
-static bool plan_write(const struct plan *plan, const Elf64_Ehdr *header, uint8_t *file)
+static bool plan_write(const struct plan *plan, uint8_t *file)
 {
 	cleanup(libdeflate_free_decompressorp) struct libdeflate_decompressor *inflater =
 		must_alloc(libdeflate_alloc_decompressor());
-	Elf64_Shdr *table = (Elf64_Shdr *)(file + header->e_shoff);
+	Elf64_Shdr *entry = (Elf64_Shdr *)(file + plan->header.e_shoff);
 
-	memcpy(file, header, sizeof(*header));
-	for (int i = 0; i < header->e_phnum; i++)
-		if (!gelf_getphdr(plan->elf, i, (Elf64_Phdr *)(file + header->e_phoff) + i))
-			return false;
+	memcpy(file, &plan->header, sizeof(plan->header));
 	vec_foreach(section, &plan->sections) {
-		*++table = section->header;
-		if (!section->bytes)
-			continue;
+		*++entry = section->header;
 		if (!section->packed_size)
-			memcpy(file + table->sh_offset, section->bytes, table->sh_size);
+			memcpy(file + entry->sh_offset, section->bytes, entry->sh_size);
 		else if (libdeflate_zlib_decompress(inflater, section->bytes, section->packed_size,
-						    file + table->sh_offset, table->sh_size, NULL))
+						    file + entry->sh_offset, entry->sh_size, NULL))
 			return false;
 	}
 	return true;
 }
 
-/* Returns a descriptor, or -1. */
-static int file_inflate(int fd)
+void inflated_free(struct inflated *inflated)
 {
-	cleanup(plan_deinit) struct plan plan = { .elf = elf_begin(fd, ELF_C_READ_MMAP, NULL) };
-	Elf64_Ehdr header;
+	if (!inflated)
+		return;
+	dwarf_end(inflated->dwarf);
+	elf_end(inflated->elf);
+	munmap(inflated->file, inflated->size);
+	free(inflated);
+}
+DEFINE_CLEANUP(struct inflated *, inflated_free)
 
-	if (!plan_make(&plan, &header))
-		return -1;
+struct inflated *inflated_new(Elf *elf)
+{
+	cleanup(plan_deinit) struct plan plan = { 0 };
 
-	cleanup(closep) int copy = memfd_create("debug", MFD_CLOEXEC);
-	if (copy < 0 || ftruncate(copy, (off_t)plan.size))
-		return -1;
+	if (!plan_make(&plan, elf))
+		return NULL;
 
-	void *file =
-		mmap(NULL, plan.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, copy, 0);
+	void *file = mmap(NULL, plan.size, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 	if (file == MAP_FAILED)
-		return -1;
+		return NULL;
 
-	bool written = plan_write(&plan, &header, file);
-	munmap(file, plan.size);
-	return written ? take_fd(copy) : -1;
+	cleanup(inflated_freep) struct inflated *inflated = xzalloc(sizeof(*inflated));
+	*inflated = (struct inflated){ .file = file, .size = plan.size };
+	if (!plan_write(&plan, file))
+		return NULL;
+	inflated->elf = elf_memory(file, plan.size);
+	inflated->dwarf = dwarf_begin_elf(inflated->elf, DWARF_C_READ, NULL);
+	return inflated->dwarf ? take_ptr(inflated) : NULL;
 }
 
-int debug_file_inflate(int fd)
+Dwarf *inflated_dwarf(const struct inflated *inflated)
 {
-	int copy = file_inflate(fd);
-
-	if (copy < 0)
-		return fd;
-	close(fd);
-	return copy;
+	return inflated->dwarf;
 }

@@ -1,11 +1,16 @@
 /*
- * Unpacks the DWARF of a debug file ahead of libdw, which would unpack sections that a report never
- * reads, and at a third of the speed. For libc's, that was most of the time that a report took.
+ * Unpacks a file's DWARF ahead of libdw, which would unpack sections that a report never reads, and
+ * at a third of the speed. For libc's, that would be most of the time that a report takes.
  */
 #pragma once
 
-/*
- * Takes over `fd`. Returns a file in memory with the same symbols, lines and unwind rules; or `fd`
- * itself if it has no section that zlib packed.
- */
-int debug_file_inflate(int fd);
+#include <elfutils/libdw.h>
+
+struct inflated;
+
+/* NULL if the file has no section that zlib packed, or is otherwise better left to libdw. */
+struct inflated *inflated_new(Elf *elf);
+void inflated_free(struct inflated *inflated);
+
+/* It belongs to `inflated`, and lacks the locations of variables. */
+Dwarf *inflated_dwarf(const struct inflated *inflated);

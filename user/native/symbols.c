@@ -4,18 +4,30 @@
 
 #include "base/alloc.h"
 
+#define STRETCH_BYTES 0x4000
+#define CHAINS 2048
+
 struct symbol {
 	uint64_t start;
 	uint32_t size;
-	uint32_t index;
+	uint32_t next; /* in its chain; 0 ends that */
 };
 
-/* Not sorted: a report asks for too few addresses to repay that. */
+/*
+ * A report asks for too few addresses to repay sorting. So each symbol is chained to the stretch of
+ * addresses that it starts in; one that is longer than a stretch, to `long_chain`.
+ */
 struct symbols {
 	Dwfl_Module *module;
-	size_t count;
-	struct symbol items[];
+	uint32_t chains[CHAINS];
+	uint32_t long_chain;
+	struct symbol items[]; /* as the table numbers them */
 };
+
+static size_t chain_of(uint64_t address)
+{
+	return address / STRETCH_BYTES % CHAINS;
+}
 
 struct symbols *symbols_new(Dwfl_Module *module)
 {
@@ -24,7 +36,7 @@ struct symbols *symbols_new(Dwfl_Module *module)
 		xzalloc(sizeof(*symbols) + (count > 0 ? count : 0) * sizeof(*symbols->items));
 
 	symbols->module = module;
-	for (int i = 1; i < count; i++) {
+	for (int i = count - 1; i > 0; i--) {
 		GElf_Addr start;
 		GElf_Sym symbol;
 
@@ -32,10 +44,15 @@ struct symbols *symbols_new(Dwfl_Module *module)
 			continue;
 
 		int type = GELF_ST_TYPE(symbol.st_info);
-		if (symbol.st_shndx != SHN_UNDEF && symbol.st_size <= UINT32_MAX &&
-		    type != STT_SECTION && type != STT_FILE && type != STT_TLS)
-			symbols->items[symbols->count++] =
-				(struct symbol){ start, symbol.st_size, i };
+		if (symbol.st_shndx == SHN_UNDEF || symbol.st_size > UINT32_MAX ||
+		    type == STT_SECTION || type == STT_FILE || type == STT_TLS)
+			continue;
+
+		uint32_t *chain = symbol.st_size > STRETCH_BYTES
+					  ? &symbols->long_chain
+					  : &symbols->chains[chain_of(start)];
+		symbols->items[i] = (struct symbol){ start, symbol.st_size, *chain };
+		*chain = i;
 	}
 	return symbols;
 }
@@ -68,19 +85,30 @@ static bool candidate_beats(const struct candidate *a, const struct candidate *b
 	return a->start != b->start ? a->start > b->start : a->symbol.st_size < b->symbol.st_size;
 }
 
-const char *symbols_find(const struct symbols *symbols, uint64_t address, uint64_t *ret_start)
+static void chain_search(const struct symbols *symbols, uint32_t first, uint64_t address,
+			 struct candidate *best)
 {
-	struct candidate best = { 0 }, found;
+	for (uint32_t i = first; i; i = symbols->items[i].next) {
+		const struct symbol *at = &symbols->items[i];
+		struct candidate found;
 
-	for (const struct symbol *at = symbols->items; at < symbols->items + symbols->count; at++) {
 		/* The nearest symbol of a stripped file is as likely as not another function. */
 		if (address - at->start >= at->size && address != at->start)
 			continue;
-		found.name = dwfl_module_getsym_info(symbols->module, (int)at->index, &found.symbol,
+		found.name = dwfl_module_getsym_info(symbols->module, (int)i, &found.symbol,
 						     &found.start, NULL, NULL, NULL);
-		if (found.name && *found.name && (!best.name || candidate_beats(&found, &best)))
-			best = found;
+		if (found.name && *found.name && (!best->name || candidate_beats(&found, best)))
+			*best = found;
 	}
+}
+
+const char *symbols_find(const struct symbols *symbols, uint64_t address, uint64_t *ret_start)
+{
+	struct candidate best = { 0 };
+
+	chain_search(symbols, symbols->chains[chain_of(address)], address, &best);
+	chain_search(symbols, symbols->chains[chain_of(address - STRETCH_BYTES)], address, &best);
+	chain_search(symbols, symbols->long_chain, address, &best);
 	if (best.name)
 		*ret_start = best.start;
 	return best.name;

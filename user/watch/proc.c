@@ -31,7 +31,7 @@ int proc_read_stat(int dir_fd, const char *name, struct proc_stat *ret)
 		return -EBADMSG;
 	*rest = '\0';
 	rest += 2;
-	*ret = (struct proc_stat){ .id = strtoul(text, NULL, 10), .state = *rest };
+	*ret = (struct proc_stat){ .state = *rest };
 	snprintf(ret->comm, sizeof(ret->comm), "%s", comm + 1);
 	for (int i = 0; (field = strsep(&rest, " ")); i++) {
 		if (i == STAT_PARENT)
@@ -131,12 +131,6 @@ void proc_list_threads(int proc_fd, pid_list *tids)
 
 uint32_t proc_find_thread(int proc_fd)
 {
-	struct proc_stat leader;
-
-	/* Listing the threads of a large process takes far longer. */
-	if (proc_read_stat(proc_fd, ".", &leader) == 0 && proc_thread_lives(proc_fd, leader.id))
-		return leader.id;
-
 	cleanup(closedirp) DIR *tasks = folder_list(proc_fd, "task");
 
 	for (struct dirent *entry; tasks && (entry = readdir(tasks));) {
@@ -150,6 +144,12 @@ uint32_t proc_find_thread(int proc_fd)
 
 int proc_open_thread(int proc_fd)
 {
+	char first;
+
+	/* Listing the threads of a large process takes far longer. */
+	if (readlinkat(proc_fd, "exe", &first, 1) == 1)
+		return fcntl(proc_fd, F_DUPFD_CLOEXEC, 0);
+
 	uint32_t tid = proc_find_thread(proc_fd);
 	cleanup(closep) int fd = proc_open_any(tid);
 

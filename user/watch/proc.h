@@ -8,7 +8,6 @@
 #include "base/vec.h"
 
 struct proc_stat {
-	uint32_t id;
 	char comm[COMM_SIZE];
 	char state;
 	uint32_t parent;

@@ -1,0 +1,82 @@
+#include "native/preload.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <gnu/lib-names.h>
+#include <link.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "native/debug_file.h"
+#include "native/inflate.h"
+
+struct preload {
+	pthread_t thread;
+	bool is_running;
+	char *build_id;
+	struct inflated *inflated;
+};
+
+DEFINE_CLEANUP(Elf *, elf_end)
+DEFINE_CLEANUP(void *, dlclose)
+
+static char *own_libc_build_id(void)
+{
+	cleanup(dlclosep) void *library = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+	struct link_map *map;
+
+	if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map))
+		return NULL;
+
+	cleanup(closep) int fd = file_open_regular(AT_FDCWD, map->l_name);
+	cleanup(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	return elf ? elf_build_id(elf) : NULL;
+}
+
+static void *preload_run(void *context)
+{
+	struct preload *preload = context;
+
+	preload->build_id = own_libc_build_id();
+
+	cleanup(closep) int fd =
+		debug_file_open(&(struct debug_search){ 0 },
+				&(struct debug_wanted){ .build_id = preload->build_id });
+	cleanup(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	preload->inflated = inflated_new(elf);
+	return NULL;
+}
+
+struct preload *preload_new(void)
+{
+	struct preload *preload = xzalloc(sizeof(*preload));
+
+	preload->is_running = pthread_create(&preload->thread, NULL, preload_run, preload) == 0;
+	return preload;
+}
+
+void preload_free(struct preload *preload)
+{
+	if (!preload)
+		return;
+	preload_wait(preload);
+	inflated_free(preload->inflated);
+	free(preload->build_id);
+	free(preload);
+}
+
+void preload_wait(struct preload *preload)
+{
+	if (!preload || !preload->is_running)
+		return;
+	pthread_join(preload->thread, NULL);
+	preload->is_running = false;
+}
+
+Dwarf *preload_find(const struct preload *preload, const char *build_id)
+{
+	if (!preload || !preload->inflated || !build_id || strcmp(build_id, preload->build_id) != 0)
+		return NULL;
+	return inflated_dwarf(preload->inflated);
+}
