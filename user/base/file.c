@@ -27,19 +27,35 @@ static int reopen_regular(int opened)
 	return fd < 0 ? -errno : fd;
 }
 
-int file_open_in_root(int root_fd, const char *path)
+static int open_below(int root_fd, const char *path, uint64_t refused)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS,
-	};
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | refused };
 
 	return reopen_regular(syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
+}
+
+int file_open_in_root(int root_fd, const char *path)
+{
+	return open_below(root_fd, path, RESOLVE_NO_SYMLINKS);
+}
+
+int file_open_in_sysroot(int root_fd, const char *path)
+{
+	return open_below(root_fd, path, RESOLVE_NO_MAGICLINKS);
 }
 
 int file_open_regular(int dir_fd, const char *path)
 {
 	return reopen_regular(openat(dir_fd, path, O_PATH | O_CLOEXEC));
+}
+
+int file_from_bytes(const void *data, size_t size)
+{
+	cleanup(closep) int fd = memfd_create("bytes", MFD_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	return write(fd, data, size) == (ssize_t)size ? take_fd(fd) : -EIO;
 }
 
 int file_get_id(int fd, struct file_id *ret)

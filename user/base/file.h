@@ -10,8 +10,14 @@
 /* Opens an absolute path below `root_fd`, with no symlink on the way. Returns a descriptor. */
 int file_open_in_root(int root_fd, const char *path);
 
+/* Likewise, but links are followed as if `root_fd` were the root. */
+int file_open_in_sysroot(int root_fd, const char *path);
+
 /* Opens a path that the user or the kernel vouches for. Returns a descriptor. */
 int file_open_regular(int dir_fd, const char *path);
+
+/* Returns a descriptor of a file in memory that holds those bytes. */
+int file_from_bytes(const void *data, size_t size);
 
 int file_get_id(int fd, struct file_id *ret);
 bool file_id_equal(const struct file_id *a, const struct file_id *b);

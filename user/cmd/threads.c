@@ -8,6 +8,7 @@
 #include "cmd/commands.h"
 #include "cmd/options.h"
 #include "cmd/show.h"
+#include "core/core.h"
 #include "live/motion.h"
 
 #define COMMAND "threads"
@@ -160,16 +161,21 @@ static void write_shown(const void *show, json_t *report, FILE *out)
 	show_print(show, report, out);
 }
 
-static int __attribute__((unused))
-print_summary(const struct summary_source *source, const struct show *show)
+static int print_summary(const struct summary_source *source, const struct show *show)
 {
 	return print_written(source, write_shown, show);
 }
 
 static int run_core(const struct request *request, const struct debug_search *search)
 {
-	(void)search;
-	return log_fail(-ENOSYS, "cannot read %s: cores are not supported", request->core);
+	cleanup(core_freep) struct core *core = NULL;
+	int err = core_open(request->core, request->sysroot, &core);
+
+	if (err)
+		return err;
+
+	const struct summary_source source = core_source(core, search);
+	return print_summary(&source, &request->show);
 }
 
 struct last_sample {

@@ -151,6 +151,8 @@ static void crash_read_abort_message(struct scene *scene, json_t *cause)
 void crash_init(struct scene *scene, struct crash *ret)
 {
 	*ret = (struct crash){ 0 };
+	if (scene->input->core)
+		scene->input->core->find_first_fault(scene->input->core, scene);
 
 	const struct signal_event *signal = crash_find_signal(scene, ret);
 	ret->time_ns = signal->time_ns ?: scene->input->capture->death.verdict_ns;

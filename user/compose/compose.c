@@ -27,7 +27,8 @@ static json_t *describe_process(const struct scene *scene)
 	json_set_int(process, "pid", input->process->pid);
 	if (input->process->ns_pid != input->process->pid)
 		json_set_int(process, "ns_pid", input->process->ns_pid);
-	json_set_boot_time(process, "start_time", input->process->start_ns);
+	if (!input->core)
+		json_set_boot_time(process, "start_time", input->process->start_ns);
 	json_set_comm(process, "name", death->comm);
 	json_set_comm(process, "service", death->comm);
 	vec_foreach(mapping, input->mappings) {
@@ -153,11 +154,19 @@ static bool scene_prepare_runtime(struct scene *scene)
 	return scene->input->code_is_known || runtime->ops->scan(runtime, scene->memory);
 }
 
+static void describe_origin(uint64_t time_ns, json_t *report)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+
+	gethostname(host, sizeof(host) - 1);
+	json_set_boot_time(report, "time", time_ns);
+	json_set_text(report, "host", host);
+}
+
 static json_t *scene_report(struct scene *scene)
 {
 	cleanup(crash_deinit) struct crash crash = { 0 };
 	bool code_is_known = scene_prepare_runtime(scene), whole;
-	char host[HOST_NAME_MAX + 1] = "";
 	json_t *report = json_object();
 
 	crash_init(scene, &crash);
@@ -166,9 +175,8 @@ static json_t *scene_report(struct scene *scene)
 
 	json_t *threads = compose_threads(scene, &crash, &whole);
 
-	gethostname(host, sizeof(host) - 1);
-	json_set_boot_time(report, "time", crash.time_ns);
-	json_set_text(report, "host", host);
+	if (!scene->input->core)
+		describe_origin(crash.time_ns, report);
 	json_object_set_new(report, "tool",
 			    json_pack("{ss ss}", "name", "jitscope", "version", JITSCOPE_VERSION));
 	json_object_set_new(report, "process", describe_process(scene));
@@ -188,13 +196,14 @@ static json_t *scene_report(struct scene *scene)
 json_t *compose_report(const struct compose_input *input)
 {
 	cleanup(target_freep) struct target *target = target_new(input->mappings, &input->files);
-	struct memory_layers captured =
-		memory_layers_make(&input->capture->memory->memory, &target->memory);
+	struct memory_layers captured = memory_layers_make(
+		input->core ? &input->core->memory : &input->capture->memory->memory,
+		&target->memory);
 	struct memory_layers with_live = memory_layers_make(&captured.memory, input->live);
 	cleanup(compose_frames_forget) struct scene scene = {
 		.input = input,
 		.target = target,
-		.memory = input->live ? &with_live.memory : &captured.memory,
+		.memory = input->live && !input->core ? &with_live.memory : &captured.memory,
 		.runtime = input->runtime,
 	};
 

@@ -6,6 +6,15 @@
 #include "capture/capture.h"
 #include "runtime/runtime.h"
 
+struct scene;
+
+/* A core, whose memory stands still and holds the stacks. It knows no time and no host. */
+struct compose_core {
+	struct memory memory;
+	/* Puts the signal that began the death in place of the capture's, which ended it. */
+	void (*find_first_fault)(struct compose_core *core, struct scene *scene);
+};
+
 struct compose_input {
 	const struct rec_process *process;
 	struct capture *capture;
@@ -17,6 +26,7 @@ struct compose_input {
 	bool code_is_known;		   /* the runtime has followed every compilation */
 	const char *unprobed;		   /* why the runtime had no probes, or NULL */
 	uint64_t lost_records;
+	struct compose_core *core; /* NULL unless the source is one */
 };
 
 /*

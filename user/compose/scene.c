@@ -9,7 +9,8 @@ void scene_walk(const struct scene *scene, const struct captured_thread *thread,
 	/* Live memory has moved on since the thread was copied, so only files fill in. */
 	struct memory_layers stack =
 		memory_layers_make(&thread->stack->memory, &scene->target->memory);
-	struct walk_input input = { scene->target, scene->runtime, &thread->record, &stack.memory };
+	struct walk_input input = { scene->target, scene->runtime, &thread->record,
+				    scene->input->core ? scene->memory : &stack.memory };
 
 	walk_init(&input, regs, ret);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compose/compose.h"
+#include "native/tls.h"
 #include "unwind/walk.h"
 
 struct known_frame;
@@ -11,6 +12,7 @@ struct scene {
 	struct target *target;
 	struct memory *memory;	 /* all that is known of the process's memory */
 	struct runtime *runtime; /* or NULL */
+	struct tls_layout tls;
 	struct known_frame *known_frames;
 	bool has_unknown_code; /* a frame lies in generated code that nothing lists */
 };

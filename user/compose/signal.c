@@ -94,12 +94,13 @@ static void describe_fault(const struct signal_event *signal, const struct rec_t
 {
 	json_set_text(cause, "kind", "fault");
 	/* For a non-canonical address, the processor does not tell which. */
-	if (signal->code == SI_KERNEL)
+	if (signal->code == SI_KERNEL || signal->code == SIGNAL_CODE_LOST)
 		return;
 	json_set_hex(cause, "address", signal->address);
-	if (!signal->is_page_fault || (signal->number != SIGSEGV && signal->number != SIGBUS))
+	if (signal->number != SIGSEGV && signal->number != SIGBUS)
 		return;
-	json_set_text(cause, "access", access_name(signal->page_fault_error));
+	if (signal->is_page_fault)
+		json_set_text(cause, "access", access_name(signal->page_fault_error));
 	if (!(signal->page_fault_error & PAGE_FAULT_FETCH) && signal_is_overflow(signal, thread))
 		json_set_text(cause, "kind", "stack-overflow");
 }

@@ -27,14 +27,27 @@ static const char *kernel_state(const struct rec_thread *thread)
 	return thread->kernel_state & TASK_INTERRUPTIBLE ? "sleeping" : "running";
 }
 
-static void describe_kernel_thread(const struct rec_thread *thread, json_t *json)
+static void describe_tls(const struct tls_layout *tls, uint64_t thread_pointer, json_t *json)
+{
+	/* A thread that the C library did not start may have any thread pointer, or none. */
+	if (!tls->size || thread_pointer < tls->size || thread_pointer % tls->alignment)
+		return;
+
+	json_t *block = json_ensure_object(json, "tls");
+	json_set_hex(block, "address", thread_pointer - tls->size);
+	json_set_int(block, "size", tls->size);
+}
+
+static void describe_kernel_thread(const struct scene *scene, const struct rec_thread *thread,
+				   json_t *json)
 {
 	json_set_text(json, "state", kernel_state(thread));
 	if (thread->thread_pointer)
 		json_set_hex(json, "handle", thread->thread_pointer);
 	if (thread->cpu_ns)
 		json_set_int(json, "cpu_ns", thread->cpu_ns);
-	json_set_boot_time(json, "captured", thread->head.time_ns);
+	if (!scene->input->core)
+		json_set_boot_time(json, "captured", thread->head.time_ns);
 	if (thread->flags & (THREAD_IN_KERNEL | THREAD_NOT_64_BIT))
 		return;
 
@@ -50,6 +63,7 @@ static void describe_kernel_thread(const struct rec_thread *thread, json_t *json
 		json_set_hex(stack, "base", thread->stack_end);
 		json_set_int(stack, "size", thread->stack_end - thread->stack_start);
 	}
+	describe_tls(&scene->tls, thread->thread_pointer, json);
 	for (unsigned i = DWARF_REGS; i-- > 0;)
 		json_set_hex(json_ensure_object(json, "registers"), regs_name(i), thread->regs[i]);
 }
@@ -69,7 +83,7 @@ static json_t *describe_thread(struct scene *scene, const struct rec_thread *thr
 		json_object_set_new(json, "crashed", json_true());
 	if (scene->runtime)
 		scene->runtime->ops->describe_thread(scene->runtime, thread, json);
-	describe_kernel_thread(thread, json);
+	describe_kernel_thread(scene, thread, json);
 	json_object_set_new(json, "frames", compose_frames(scene, &walk->frames));
 	if (walk->stop_code) {
 		json_t *note = json_ensure_object(json, "incomplete");
@@ -92,6 +106,7 @@ json_t *compose_threads(struct scene *scene, const struct crash *crash, bool *re
 	bool whole = !crash->walk.stop_code && !crash->walk.has_hole;
 	json_t *threads = json_array();
 
+	scene->tls = tls_layout_read(scene->target, scene->memory);
 	if (crash->has_thread)
 		json_array_append_new(threads,
 				      describe_thread(scene, &crash->thread, &crash->walk, true));

@@ -3,25 +3,23 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
-/* Every 64-bit process on this kernel has the vDSO that we have. */
+/* Every 64-bit process on this kernel has the vDSO that we have. A core brings its own. */
 static int vdso_open(void)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	cleanup(closep) int fd = memfd_create("vdso", MFD_CLOEXEC);
 
-	if (!header || fd < 0)
+	if (!header)
 		return -ENOENT;
-
-	ssize_t size = header->e_shoff + header->e_shnum * header->e_shentsize;
-	return write(fd, header, size) == size ? take_fd(fd) : -EIO;
+	return file_from_bytes(header, header->e_shoff + header->e_shnum * header->e_shentsize);
 }
 
 static void module_load(struct module *module, const struct target_files *files)
 {
 	bool is_vdso = module->first->flags & MAPPING_VDSO;
-	cleanup(closep) int fd = is_vdso ? vdso_open() : files->open(files->context, module->first);
+	cleanup(closep) int fd = module->first->flags & MAPPING_FILE
+					 ? files->open(files->context, module->first)
+					 : vdso_open();
 	struct image_origin origin = { module->first->path, files->root_fd, files->search };
 	uint64_t address;
 
@@ -50,7 +48,7 @@ static void target_group_modules(struct target *target)
 			continue;
 		/* The offsets of one load never fall; the same file may be loaded twice. */
 		if (!module || !file_id_equal(&module->first->file, &mapping->file) ||
-		    mapping->offset < last_offset) {
+		    module->first->device != mapping->device || mapping->offset < last_offset) {
 			module = xzalloc(sizeof(*module));
 			module->first = mapping;
 			vec_push(&target->modules, module);

@@ -19,7 +19,10 @@ struct module {
 };
 
 struct target_files {
-	/* Returns a descriptor of the mapped file, proven to be that file; or a negative errno. */
+	/*
+	 * Returns a descriptor of the mapped file, proven to be that file; or a negative errno. It
+	 * is asked for the vDSO only if that has MAPPING_FILE too.
+	 */
 	int (*open)(void *context, const struct mapping *mapping);
 	void *context;
 	int root_fd;
