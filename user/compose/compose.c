@@ -93,6 +93,10 @@ static json_t *describe_modules(const struct scene *scene, json_t *report)
 				    "well "
 				    "be the cause",
 				    module->path ?: "a file");
+		if (module->is_refused)
+			report_warn(report, "module-mismatch",
+				    "%s is not used: it does not match the runtime's record of it",
+				    module->path ?: "a file");
 		if (module->error)
 			json_set_text(json, "unavailable", module_problem(module->error));
 		if ((runtime && runtime->ops->describe_module(runtime, module, json)) ||

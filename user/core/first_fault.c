@@ -15,9 +15,8 @@
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
 #define EFLAGS_RESUME (1 << 16) /* the processor sets it when an instruction faults */
 
-#define FORGED_FRAME_MAX 4096
-#define SEARCH_BYTES_MAX (4ULL << 30)
-#define SEARCHES_MAX 2
+#define SIGINFO_USED_BYTES 48 /* the kernel clears the rest */
+#define SEARCH_BYTES_MAX (2ULL << 30)
 
 enum trap {
 	TRAP_DIVIDE = 0,
@@ -33,7 +32,7 @@ struct inquiry {
 	struct signal_event last; /* the signal that the core names */
 	const struct elf_prstatus *status;
 	struct captured_thread *thread;
-	unsigned searches;
+	struct signal_event left; /* a fault whose handler has returned */
 };
 
 /* The signals that the thread's last trap can have raised. */
@@ -56,13 +55,21 @@ static uint64_t trap_signals(const struct dump *dump, const greg_t *gregs)
 	}
 }
 
+static bool siginfo_is_well_formed(const siginfo_t *info)
+{
+	static const uint8_t zeros[sizeof(*info) - SIGINFO_USED_BYTES];
+
+	return info->si_signo > 0 && info->si_signo < NSIG && !info->si_errno &&
+	       memcmp((const uint8_t *)info + SIGINFO_USED_BYTES, zeros, sizeof(zeros)) == 0;
+}
+
 /* Whether the frame's siginfo is of a crash, and agrees with the rest of the frame. */
 static bool frame_has_info(const struct signal_frame *frame)
 {
 	const greg_t *gregs = frame->context.gregs;
 	const siginfo_t *info = &frame->info;
 
-	if (!signal_is_crash(info->si_signo) || info->si_errno)
+	if (!siginfo_is_well_formed(info) || !signal_is_crash(info->si_signo))
 		return false;
 	if (info->si_code <= 0)
 		return (info->si_code == SI_TKILL || info->si_code == SI_USER) && info->si_pid > 0;
@@ -76,19 +83,21 @@ static bool frame_has_info(const struct signal_frame *frame)
 
 /*
  * A handler without SA_SIGINFO is given only the thread's last trap, which may be an old one or
- * none. It counts if its signal is the one that the handler has blocked, or has raised again.
+ * none. It counts if its signal is the one that the handler has blocked, or has met again.
  */
 static int frame_infer_signal(const struct inquiry *inquiry, const struct signal_frame *frame)
 {
 	const greg_t *gregs = frame->context.gregs;
 	uint64_t blocked = inquiry->status->pr_sighold & ~frame->blocked_before & FAULT_SIGNALS;
 	uint64_t possible = trap_signals(inquiry->dump, gregs);
+	int last = (int)inquiry->last.number;
 
-	if (!(gregs[REG_EFL] & EFLAGS_RESUME))
+	if (!(gregs[REG_EFL] & EFLAGS_RESUME) ||
+	    (siginfo_is_well_formed(&frame->info) && !signal_is_crash(frame->info.si_signo)))
 		return 0;
-	if (inquiry->last.sender.is_self && signal_is_crash((int)inquiry->last.number) &&
-	    (possible & SIGNAL_BIT(inquiry->last.number)))
-		return (int)inquiry->last.number;
+	if (signal_is_crash(last) && (possible & SIGNAL_BIT(last)) &&
+	    (inquiry->last.sender.is_self || (inquiry->last.code > 0 && last != SIGFPE)))
+		return last;
 	/* A thread that never trapped shows a division, so a handler's own mask must not tell. */
 	if (gregs[REG_TRAPNO] == TRAP_DIVIDE && blocked != possible)
 		return 0;
@@ -121,95 +130,93 @@ static bool frame_get_fault(const struct inquiry *inquiry, const struct signal_f
 	return true;
 }
 
-/* Whether a return from the frame resumes `place`, or enters a function that seems called there. */
-static bool frame_leads_to(const struct dump *dump, const struct signal_frame *frame,
-			   const struct frame *place, bool is_forged)
-{
-	const greg_t *gregs = frame->context.gregs;
-	struct cursor top = dump_bytes(dump, gregs[REG_RSP]);
-	uint64_t below = place->sp - gregs[REG_RSP];
+typedef bool frame_test(const struct inquiry *inquiry, const struct signal_frame *frame,
+			struct signal_event *ret);
 
-	if ((uint64_t)gregs[REG_RBP] != place->bp)
-		return false;
-	if (!is_forged)
-		return !below && (uint64_t)gregs[REG_RIP] == place->ip;
-	return below && below <= FORGED_FRAME_MAX && cursor_u64(&top) == place->ip;
+/* The handler raised its own signal, which was blocked, and so got it only as it returned. */
+static bool frame_has_returned(const struct inquiry *inquiry, const struct signal_frame *frame,
+			       struct signal_event *ret)
+{
+	return frame_get_fault(inquiry, frame, ret) &&
+	       memcmp(ret->regs, inquiry->last.regs, sizeof(ret->regs)) == 0;
 }
 
-static bool range_find_frame(const struct dump *dump, uint64_t start, uint64_t end,
-			     const struct frame *place, bool is_forged, struct signal_frame *ret)
+/*
+ * The handler returned into a function that seems called by the faulting instruction. The frame has
+ * that function's registers, and its argument is where the runtime has kept the fault's.
+ */
+static bool frame_has_forged(const struct inquiry *inquiry, const struct signal_frame *frame,
+			     struct signal_event *ret)
 {
-	while (signal_frame_next(dump, &start, end, ret))
-		if (frame_leads_to(dump, ret, place, is_forged))
-			return true;
-	return false;
+	struct rec_thread thread = inquiry->thread->record;
+	uint64_t sp = frame->context.gregs[REG_RSP];
+	struct step step = { .memory = inquiry->scene->memory };
+
+	if (sp < thread.stack_start || sp >= thread.stack_top ||
+	    !frame_get_fault(inquiry, frame, ret) ||
+	    !step_read(&step, sp, &step.regs.value[DWARF_IP]))
+		return false;
+	step.regs.value[DWARF_SP] = sp + WORD_SIZE;
+	thread.fault_ip = step.regs.value[DWARF_IP];
+	inquiry->scene->runtime->ops->repair(&thread, ret->regs[DWARF_DI], &step);
+	memcpy(ret->regs, step.regs.value, sizeof(ret->regs));
+	return step.interrupted;
 }
 
 /* Nothing in a core says where an alternate stack is. Small segments come first, and heaps last. */
-static bool inquiry_find_left_frame(struct inquiry *inquiry, const struct frame *place,
-				    bool is_forged, struct signal_frame *ret)
+static bool inquiry_search(const struct inquiry *inquiry, frame_test *test,
+			   struct signal_event *ret)
 {
-	const struct dump *dump = inquiry->dump;
 	uint64_t budget = SEARCH_BYTES_MAX;
+	struct signal_frame frame;
 
-	if (inquiry->searches++ >= SEARCHES_MAX)
-		return false;
-	for (uint64_t least = 0, most = 1 << 18; least < budget; least = most, most *= 8) {
-		vec_foreach(segment, &dump->segments) {
+	for (uint64_t least = 0, most = 1 << 18; least < budget; least = most, most *= 4) {
+		vec_foreach(segment, &inquiry->dump->segments) {
 			if (!(segment->flags & PF_W) || segment->held <= least ||
 			    segment->held > most || segment->held > budget)
 				continue;
-			if (range_find_frame(dump, segment->start, segment->end, place, is_forged,
-					     ret))
-				return true;
 			budget -= segment->held;
+			for (uint64_t at = segment->start;
+			     signal_frame_next(inquiry->dump, &at, segment->end, &frame);)
+				if (test(inquiry, &frame, ret))
+					return true;
 		}
 	}
 	return false;
 }
 
-/* The handler has changed some registers in the frame; the runtime knows where it kept them. */
-static void fault_undo_forgery(const struct inquiry *inquiry, const struct frame *place,
-			       struct signal_event *fault)
+/* Finds the last fault of the signalled thread, if its handler has returned to no good. */
+static void inquiry_find_left_fault(struct inquiry *inquiry)
 {
-	struct step step = { .memory = inquiry->scene->memory, .regs = regs_make(fault->regs) };
+	const struct runtime *runtime = inquiry->scene->runtime;
+	struct rec_thread *thread = &inquiry->thread->record;
+	frame_test *test = runtime && runtime->ops->repair ? frame_has_forged : NULL;
+	struct signal_event fault;
 
-	regs_set(&step.regs, DWARF_IP, place->ip);
-	regs_set(&step.regs, DWARF_SP, fault->regs[DWARF_SP] + WORD_SIZE);
-	inquiry->scene->runtime->ops->repair(&inquiry->thread->record, place[-1].sp, &step);
-	memcpy(fault->regs, step.regs.value, sizeof(fault->regs));
-}
-
-/* A handler that raises its own signal, which it has blocked, gets it only as it returns. */
-static bool inquiry_follows_return(const struct inquiry *inquiry)
-{
-	const struct signal_event *last = &inquiry->last;
-
-	return last->sender.is_self && signal_is_crash((int)last->number) &&
-	       inquiry->status == inquiry->dump->threads.items &&
-	       inquiry->thread->record.syscall < 0;
+	if (inquiry->last.sender.is_self && signal_is_crash((int)inquiry->last.number) &&
+	    thread->syscall < 0)
+		test = frame_has_returned;
+	if (!test || !inquiry_search(inquiry, test, &fault))
+		return;
+	inquiry->left = fault;
+	thread->fault_ip = fault.regs[DWARF_IP];
+	thread->fault_sp = fault.regs[DWARF_SP];
 }
 
 /* Whether the thread was interrupted at that frame by a crash's signal. */
-static bool inquiry_get_fault(struct inquiry *inquiry, const struct walk *walk, size_t index,
-			      struct signal_event *ret)
+static bool inquiry_get_fault(const struct inquiry *inquiry, const struct walk *walk,
+			      const struct frame *place, struct signal_event *ret)
 {
-	const struct frame *place = &walk->frames.items[index];
-	const struct runtime *runtime = inquiry->scene->runtime;
+	const struct signal_event *left = &inquiry->left;
 	struct signal_frame frame;
 
-	if (index == 0)
-		return inquiry_follows_return(inquiry) &&
-		       inquiry_find_left_frame(inquiry, place, false, &frame) &&
-		       frame_get_fault(inquiry, &frame, ret);
-	if (place[-1].signal_frame)
+	if (place > walk->frames.items && place[-1].signal_frame)
 		return signal_frame_read(inquiry->dump, place[-1].sp, &frame) &&
 		       frame_get_fault(inquiry, &frame, ret);
-	if (!runtime || !runtime->ops->repair ||
-	    !inquiry_find_left_frame(inquiry, place, true, &frame) ||
-	    !frame_get_fault(inquiry, &frame, ret))
+	if (!left->time_ns || left->regs[DWARF_IP] != place->ip ||
+	    left->regs[DWARF_SP] != place->sp)
 		return false;
-	fault_undo_forgery(inquiry, place, ret);
+	*ret = *left;
 	return true;
 }
 
@@ -226,15 +233,15 @@ static bool inquiry_try_thread(struct inquiry *inquiry, const struct elf_prstatu
 
 	inquiry->status = status;
 	inquiry->thread = capture_find_thread(capture, status->pr_pid);
+	if (status == inquiry->dump->threads.items)
+		inquiry_find_left_fault(inquiry);
 	scene_walk(inquiry->scene, inquiry->thread, inquiry->thread->record.regs, &walk);
 	vec_foreach(frame, &walk.frames) {
 		if (frame->gap || (!frame->interrupted && runtime &&
 				   runtime->ops->owns(runtime, frame_address(frame))))
 			break;
-		if (frame->interrupted &&
-		    inquiry_get_fault(inquiry, &walk, frame - walk.frames.items,
-				      &capture->death.signal))
-			found = true;
+		if (frame->interrupted)
+			found |= inquiry_get_fault(inquiry, &walk, frame, &capture->death.signal);
 	}
 	if (found)
 		capture->death.crashed_tid = status->pr_pid;

@@ -37,6 +37,13 @@ static void module_load(struct module *module, const struct target_files *files)
 	}
 }
 
+void module_refuse(struct module *module)
+{
+	file_view_deinit(&module->view);
+	module->error = -ESTALE;
+	module->is_refused = true;
+}
+
 static void target_group_modules(struct target *target)
 {
 	struct module *module = NULL;

@@ -14,9 +14,13 @@ struct module {
 	uint64_t base;
 	uint64_t bias;	       /* address minus ELF address; valid if there is an image */
 	int error;	       /* why the file could not be opened, or 0 */
+	bool is_refused;
 	struct file_view view; /* empty if it could not */
 	struct image *image;   /* NULL unless it is ELF code */
 };
+
+/* For a runtime that finds a data file to be another than the process had. */
+void module_refuse(struct module *module);
 
 struct target_files {
 	/*
