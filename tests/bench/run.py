@@ -5,9 +5,11 @@ unwind    mcs is killed at random moments: how many of its threads come out whol
 latency   the time from a fault to the stored report
 overhead  the run time of mcs, watched and unwatched; and the watcher's memory
 script    a script runs Monos that throw at once: are the probes in soon enough?
+threads   `threads -p` beside jstack and jhsdb, on a JVM with 200 threads
 """
 
 import argparse
+import itertools
 import os
 import platform
 import sys
@@ -19,31 +21,35 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import latency  # noqa: E402
 import overhead  # noqa: E402
 import script  # noqa: E402
+import threads  # noqa: E402
 import unwind  # noqa: E402
+from support.java import JDKS  # noqa: E402
 from support.targets import MONOS  # noqa: E402
 
-BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead, "script": script}
+MONO_BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead, "script": script}
+JDK_BENCHMARKS = {"threads": threads}
+SUITES = (("Mono", MONOS, MONO_BENCHMARKS), ("JDK", JDKS, JDK_BENCHMARKS))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", choices=BENCHMARKS, help="run one benchmark")
+    parser.add_argument("--only", choices=MONO_BENCHMARKS | JDK_BENCHMARKS, help="run one benchmark")
     parser.add_argument("--runs", type=int, help="runs for each figure")
     arguments = parser.parse_args()
 
     print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, load {os.getloadavg()[0]:.1f}")
     met_targets = True
-    for mono in MONOS:
-        if not mono.program.exists():
-            print(f"\nMono {mono.version}: skipped, since it is not at {mono.prefix}")
-            continue
-        for name, benchmark in BENCHMARKS.items():
+    for kind, runtimes, benchmarks in SUITES:
+        for runtime, (name, benchmark) in itertools.product(runtimes, benchmarks.items()):
             if arguments.only not in (None, name):
                 continue
-            print(f"\nMono {mono.version}: {name}", flush=True)
+            print(f"\n{kind} {runtime.version}: {name}", flush=True)
+            if not runtime.program.exists():
+                print(f"  skipped, since there is no {runtime.program}")
+                continue
             with tempfile.TemporaryDirectory(prefix="jitscope-bench-") as folder:
-                met_targets &= benchmark.measure(mono, Path(folder),
+                met_targets &= benchmark.measure(runtime, Path(folder),
                                                  arguments.runs or benchmark.RUNS)
     return 0 if met_targets else 1
 

@@ -47,7 +47,9 @@ static bool pid_list_has(const pid_list *list, uint32_t pid)
 
 static void sample_note_failure(struct sample *sample, uint32_t tid, int err)
 {
-	if (err == -ESRCH) {
+	if (err == -ESRCH && tid == sample->live->pid) {
+		sample->main_has_ended = true;
+	} else if (err == -ESRCH) {
 		vec_push(&sample->ended, tid);
 	} else if (err) {
 		vec_push(&sample->unread, tid);
@@ -85,6 +87,7 @@ static void sample_list_new_threads(const struct sample *sample, pid_list *tids)
 	proc_list_threads(sample->live->proc_fd, &all);
 	vec_foreach(tid, &all)
 		if (!capture_find_thread(&sample->capture, *tid) &&
+		    !(*tid == sample->live->pid && sample->main_has_ended) &&
 		    !pid_list_has(&sample->ended, *tid) && !pid_list_has(&sample->unread, *tid))
 			vec_push(tids, *tid);
 }
@@ -270,11 +273,12 @@ static void sample_amend(void *context, json_t *report)
 	cleanup(freep) char *ended = tids_describe(&sample->ended);
 	cleanup(freep) char *unread = tids_describe(&sample->unread);
 
+	if (sample->main_has_ended)
+		report_warn(report, "main-thread-ended",
+			    "the main thread has exited; the others go on");
 	if (sample->ended.count)
-		report_warn(report, "threads-ended", "%s%s ended before being read", ended,
-			    pid_list_has(&sample->ended, sample->process.pid)
-				    ? ", with the main thread,"
-				    : "");
+		report_warn(report, "threads-ended", "%s ended while the process was being read",
+			    ended);
 	if (sample->unread.count)
 		report_warn(report, "threads-unread",
 			    "%s kept running, and no sample could be taken: %s", unread,

@@ -16,7 +16,8 @@ struct sample {
 	int root_fd;
 	char *root; /* as jitscope sees it */
 
-	pid_list ended;	 /* threads that were listed, and gone when their turn came */
+	bool main_has_ended;
+	pid_list ended;	 /* others that were listed, and gone when their turn came */
 	pid_list unread; /* threads that live, but could not be copied */
 	int unread_error;
 };
