@@ -15,7 +15,8 @@
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
 #define EFLAGS_RESUME (1 << 16) /* the processor sets it when an instruction faults */
 
-#define SIGINFO_USED_BYTES 48 /* the kernel clears the rest */
+#define SIGINFO_USED_BYTES 48	 /* the kernel clears the rest */
+#define FORGED_FUNCTION_MAX 1024 /* the size of its code, and of its frame */
 #define SEARCH_BYTES_MAX (2ULL << 30)
 
 enum trap {
@@ -33,6 +34,7 @@ struct inquiry {
 	const struct elf_prstatus *status;
 	struct captured_thread *thread;
 	struct signal_event left; /* a fault whose handler has returned */
+	struct signal_frame left_frame;
 };
 
 /* The signals that the thread's last trap can have raised. */
@@ -164,11 +166,10 @@ static bool frame_has_forged(const struct inquiry *inquiry, const struct signal_
 }
 
 /* Nothing in a core says where an alternate stack is. Small segments come first, and heaps last. */
-static bool inquiry_search(const struct inquiry *inquiry, frame_test *test,
-			   struct signal_event *ret)
+static bool inquiry_search(struct inquiry *inquiry, frame_test *test, struct signal_event *ret)
 {
 	uint64_t budget = SEARCH_BYTES_MAX;
-	struct signal_frame frame;
+	struct signal_frame *frame = &inquiry->left_frame;
 
 	for (uint64_t least = 0, most = 1 << 18; least < budget; least = most, most *= 4) {
 		vec_foreach(segment, &inquiry->dump->segments) {
@@ -177,8 +178,8 @@ static bool inquiry_search(const struct inquiry *inquiry, frame_test *test,
 				continue;
 			budget -= segment->held;
 			for (uint64_t at = segment->start;
-			     signal_frame_next(inquiry->dump, &at, segment->end, &frame);)
-				if (test(inquiry, &frame, ret))
+			     signal_frame_next(inquiry->dump, &at, segment->end, frame);)
+				if (test(inquiry, frame, ret))
 					return true;
 		}
 	}
@@ -203,20 +204,36 @@ static void inquiry_find_left_fault(struct inquiry *inquiry)
 	thread->fault_sp = fault.regs[DWARF_SP];
 }
 
+/*
+ * Whether the stack passes the fault that was left behind. The walk stops short of a forged call
+ * that it takes for a corrupt one, in the function that the handler returned to.
+ */
+static bool walk_meets_left_fault(const struct inquiry *inquiry, const struct walk *walk,
+				  const struct frame *place)
+{
+	const __u64 *regs = inquiry->left.regs;
+	const greg_t *resumed = inquiry->left_frame.context.gregs;
+	bool is_last = place + 1 == walk->frames.items + walk->frames.count || place[1].gap;
+
+	if (!inquiry->left.time_ns)
+		return false;
+	return (place->ip == regs[DWARF_IP] && place->sp == regs[DWARF_SP]) ||
+	       (is_last && place->ip - resumed[REG_RIP] < FORGED_FUNCTION_MAX &&
+		resumed[REG_RSP] - place->sp < FORGED_FUNCTION_MAX);
+}
+
 /* Whether the thread was interrupted at that frame by a crash's signal. */
 static bool inquiry_get_fault(const struct inquiry *inquiry, const struct walk *walk,
 			      const struct frame *place, struct signal_event *ret)
 {
-	const struct signal_event *left = &inquiry->left;
 	struct signal_frame frame;
 
 	if (place > walk->frames.items && place[-1].signal_frame)
 		return signal_frame_read(inquiry->dump, place[-1].sp, &frame) &&
 		       frame_get_fault(inquiry, &frame, ret);
-	if (!left->time_ns || left->regs[DWARF_IP] != place->ip ||
-	    left->regs[DWARF_SP] != place->sp)
+	if (!walk_meets_left_fault(inquiry, walk, place))
 		return false;
-	*ret = *left;
+	*ret = inquiry->left;
 	return true;
 }
 
@@ -237,11 +254,12 @@ static bool inquiry_try_thread(struct inquiry *inquiry, const struct elf_prstatu
 		inquiry_find_left_fault(inquiry);
 	scene_walk(inquiry->scene, inquiry->thread, inquiry->thread->record.regs, &walk);
 	vec_foreach(frame, &walk.frames) {
-		if (frame->gap || (!frame->interrupted && runtime &&
-				   runtime->ops->owns(runtime, frame_address(frame))))
+		if (frame->gap)
 			break;
-		if (frame->interrupted)
-			found |= inquiry_get_fault(inquiry, &walk, frame, &capture->death.signal);
+		found |= inquiry_get_fault(inquiry, &walk, frame, &capture->death.signal);
+		if (!frame->interrupted && runtime &&
+		    runtime->ops->owns(runtime, frame_address(frame)))
+			break;
 	}
 	if (found)
 		capture->death.crashed_tid = status->pr_pid;
