@@ -450,6 +450,7 @@ class MonoCores(Cores, MonoCase):
         watched = self.finish_crash(run, ABORTED)
         report = self.read_core(self.dump_of(run, ABORTED))
         self.assert_import_crash(report)
+        self.assertEqual(warnings(report), {})
         self.assert_fields(report, cause=watched["cause"], fingerprint=watched["fingerprint"])
         keys = "registers", "frames", "stack", "runtime_record"
         self.assert_fields(crashed_thread(report),
@@ -460,9 +461,16 @@ class MonoCores(Cores, MonoCase):
         self.assert_fields(report["cause"], kind="fault", address="0x123456789000", access="write")
         self.assert_top(crashed_thread(report), ("Shop.Faults:Wild (long)", "wild"))
 
-    def test_call_through_a_bad_pointer(self):
+    def test_crash_handler_that_faults_too(self):
+        """Mono's own backtrace reads the code at the bad address."""
         report = self.die("fault_execute")
-        self.assert_fields(report["cause"], kind="fault", address="0x10", access="execute")
+        self.assertIn("first-fault-overwritten", warnings(report))
+        if self.mono.version == "6.8":
+            self.assertEqual(report["cause"], {"kind": "fault"})
+            self.assert_top(crashed_thread(report), (None, None), ("fault_execute", "fault-execute"))
+        else:
+            self.assertIn("is the handler's", warnings(report)["first-fault-overwritten"])
+            self.assert_calls(crashed_thread(report), ("mono_handle_native_crash", None))
 
     def test_fault_whose_handler_stays(self):
         report = self.die("catch_nulls=1", "fault_divide")

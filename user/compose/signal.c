@@ -60,6 +60,8 @@ static const char *code_name(const struct signal_event *signal)
 static bool signal_is_fault(const struct signal_event *signal)
 {
 	switch (signal->number) {
+	case 0:
+		return signal->code == SIGNAL_CODE_LOST;
 	case SIGSEGV:
 	case SIGBUS:
 	case SIGILL:
@@ -144,7 +146,8 @@ json_t *signal_cause(const struct signal_event *signal, const struct rec_thread 
 	if (!signal->time_ns)
 		return cause;
 
-	describe_signal(signal, cause);
+	if (signal->number)
+		describe_signal(signal, cause);
 	if (signal_is_fault(signal))
 		describe_fault(signal, thread, cause);
 	else if (signal->number != SIGABRT)

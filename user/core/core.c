@@ -23,6 +23,7 @@ struct core {
 	struct binaries *binaries;
 	struct rec_process process;
 	struct capture capture;
+	enum first_fault first_fault;
 };
 
 static size_t core_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -41,7 +42,9 @@ static size_t core_read(struct memory *memory, uint64_t address, void *buffer, s
 
 static void core_find_first_fault(struct compose_core *common, struct scene *scene)
 {
-	first_fault_find(&((struct core *)common)->dump, scene);
+	struct core *core = (struct core *)common;
+
+	core->first_fault = first_fault_find(&core->dump, scene);
 }
 
 int core_open(const char *path, const char *sysroot, struct core **ret)
@@ -116,6 +119,12 @@ static void core_amend(void *context, json_t *report)
 			    "the core is truncated: it has %" PRIu64 " of %" PRIu64 " bytes%s",
 			    dump->size, dump->whole_size,
 			    dump->notes_are_cut ? ", and some threads may be missing" : "");
+	if (core->first_fault != FIRST_FAULT_KNOWN)
+		report_warn(report, "first-fault-overwritten",
+			    "the crash handler faulted too, and %s",
+			    core->first_fault == FIRST_FAULT_LOST
+				    ? "overwrote the first fault; the cause shown is the handler's"
+				    : "overwrote the first fault's signal and address");
 	if (dump->is_damaged)
 		report_warn(report, "core-damaged",
 			    "some of the core's headers or notes are malformed, and are left out");

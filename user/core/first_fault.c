@@ -218,8 +218,7 @@ static bool walk_meets_left_fault(const struct inquiry *inquiry, const struct wa
 	if (!inquiry->left.time_ns)
 		return false;
 	return (place->ip == regs[DWARF_IP] && place->sp == regs[DWARF_SP]) ||
-	       (is_last && place->ip - resumed[REG_RIP] < FORGED_FUNCTION_MAX &&
-		resumed[REG_RSP] - place->sp < FORGED_FUNCTION_MAX);
+	       (is_last && resumed[REG_RSP] - place->sp < FORGED_FUNCTION_MAX);
 }
 
 /* Whether the thread was interrupted at that frame by a crash's signal. */
@@ -266,16 +265,72 @@ static bool inquiry_try_thread(struct inquiry *inquiry, const struct elf_prstatu
 	return found;
 }
 
-void first_fault_find(const struct dump *dump, struct scene *scene)
+/* Finds the registers of a forged call's fault, if the runtime has kept them on the stack. */
+static bool fault_recover_regs(const struct inquiry *inquiry, const struct frame *place,
+			       __u64 ret[DWARF_REGS])
 {
-	const struct rec_death *death = &scene->input->capture->death;
+	const struct rec_thread thread = { .fault_ip = place->ip };
+
+	for (uint64_t below = 0; below <= FORGED_FUNCTION_MAX; below += WORD_SIZE) {
+		struct step step = { .memory = inquiry->scene->memory };
+
+		step.regs.value[DWARF_IP] = place->ip;
+		step.regs.value[DWARF_SP] = place->sp;
+		inquiry->scene->runtime->ops->repair(&thread, (place->sp & -WORD_SIZE) - below,
+						     &step);
+		if (step.interrupted && step.regs.value[DWARF_SP] == place->sp) {
+			memcpy(ret, step.regs.value, sizeof(step.regs.value));
+			return true;
+		}
+	}
+	return false;
+}
+
+/*
+ * If a forged call's function faults too, its signal frame replaces the first fault's. The stack
+ * then passes through that function, and may still have the first fault's registers.
+ */
+static enum first_fault inquiry_look_further(const struct inquiry *inquiry,
+					     struct signal_event *fault)
+{
+	uint64_t entry = inquiry->left_frame.context.gregs[REG_RIP];
+	struct runtime *runtime = inquiry->scene->runtime;
+	cleanup(walk_deinit) struct walk walk = { 0 };
+	struct signal_event first = { .time_ns = CORE_TIME_NS, .code = SIGNAL_CODE_LOST };
+	bool is_forged = false;
+
+	if (!runtime || !inquiry->left.time_ns || entry == inquiry->left.regs[DWARF_IP] ||
+	    memcmp(fault->regs, inquiry->left.regs, sizeof(fault->regs)) != 0)
+		return FIRST_FAULT_KNOWN;
+	scene_walk(inquiry->scene, inquiry->thread, fault->regs, &walk);
+	vec_foreach(frame, &walk.frames) {
+		if (!frame->gap && runtime->ops->owns(runtime, frame_address(frame)))
+			return FIRST_FAULT_KNOWN;
+		if (is_forged && frame->interrupted &&
+		    fault_recover_regs(inquiry, frame, first.regs)) {
+			*fault = first;
+			return FIRST_FAULT_PLACE_ONLY;
+		}
+		if (is_forged || frame->gap)
+			break;
+		is_forged = frame->ip - entry < FORGED_FUNCTION_MAX;
+	}
+	return is_forged ? FIRST_FAULT_LOST : FIRST_FAULT_KNOWN;
+}
+
+enum first_fault first_fault_find(const struct dump *dump, struct scene *scene)
+{
+	struct rec_death *death = &scene->input->capture->death;
 	struct inquiry inquiry = { .dump = dump, .scene = scene, .last = death->signal };
 
 	if (death->trigger != DEATH_SIGNAL)
-		return;
-	/* What a handler sends to its whole process is taken by any thread. */
-	vec_foreach(status, &dump->threads)
-		if (inquiry_try_thread(&inquiry, status) || !inquiry.last.sender.is_self ||
-		    inquiry.last.code != SI_USER)
-			return;
+		return FIRST_FAULT_KNOWN;
+	vec_foreach(status, &dump->threads) {
+		if (inquiry_try_thread(&inquiry, status))
+			return inquiry_look_further(&inquiry, &death->signal);
+		/* What a handler sends to its whole process is taken by any thread. */
+		if (!inquiry.last.sender.is_self || inquiry.last.code != SI_USER)
+			break;
+	}
+	return FIRST_FAULT_KNOWN;
 }

@@ -4,5 +4,12 @@
 #include "compose/scene.h"
 #include "core/dump.h"
 
+/* What is left of it, since a handler that faults too may overwrite it. */
+enum first_fault {
+	FIRST_FAULT_KNOWN,
+	FIRST_FAULT_PLACE_ONLY,
+	FIRST_FAULT_LOST,
+};
+
 /* If the death began with a handled fault, puts that in place of the capture's last signal. */
-void first_fault_find(const struct dump *dump, struct scene *scene);
+enum first_fault first_fault_find(const struct dump *dump, struct scene *scene);

@@ -63,7 +63,8 @@ static void summary_write(void *context, json_t *report, FILE *out)
 	if (summary->source->amend)
 		summary->source->amend(summary->source->context, report);
 	json_set_int(report, "format", REPORT_FORMAT);
-	json_object_set_new(report, "id", json_sprintf("%016" PRIx64, report_id(report)));
+	if (json_object_get(report, "time"))
+		json_object_set_new(report, "id", json_sprintf("%016" PRIx64, report_id(report)));
 	report_add_fingerprint(report);
 	summary->write(summary->context, report, out);
 }

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/lock.h"
 #include "native/abort_message.h"
+#include "native/tls.h"
 
 #define KEY_SIZE offsetof(struct mapped_file, head_hash)
 #define HEAD_BYTES 4096
@@ -80,7 +81,8 @@ static void entry_examine(struct files *files, struct entry *entry)
 	entry->build = runtime_build_new(binary);
 	entry->file.build = entry->build;
 	if (!entry->build) {
-		entry->in_kernel = abort_message_write_recipe(binary, &book) &&
+		entry->in_kernel = (abort_message_write_recipe(binary, &book) ||
+				    tls_write_recipe(binary, &book)) &&
 				   !kernel_add_book(files->kernel, &entry->file.id, &book);
 	} else if (!entry->build->refusal) {
 		if (entry->build->ops->find_sites)

@@ -8,6 +8,7 @@
 #include "runtime/mono/exception.h"
 #include "runtime/mono/jit_table.h"
 #include "runtime/mono/layout.h"
+#include "runtime/mono/stale.h"
 #include "runtime/mono/threads.h"
 #include "runtime/mono/unwind.h"
 
@@ -113,6 +114,7 @@ static void mono_begin_report(struct runtime *runtime, struct target *target, st
 
 	mono->target = target;
 	mono->memory = memory;
+	mono_refuse_stale_assemblies(runtime, target, memory);
 	mono->assemblies = assemblies_new(target);
 	mono->aot = aot_modules_new(target, mono->assemblies);
 	mono_threads_init(runtime, memory, &mono->threads);
