@@ -64,7 +64,8 @@ int core_open(const char *path, const char *sysroot, struct core **ret)
 	if (problem)
 		return log_fail(-ENOEXEC, "%s %s", path, problem);
 
-	core->common = (struct compose_core){ { core_read }, core_find_first_fault };
+	core->common = (struct compose_core){ .memory = { .read = core_read },
+					      .find_first_fault = core_find_first_fault };
 	core->mtime_s = stat(path, &status) ? 0 : status.st_mtime;
 	core->binaries = binaries_new(&core->dump, core->root_fd);
 	core->process.pid = core->process.ns_pid = core->dump.process.pr_pid;
