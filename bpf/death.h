@@ -8,6 +8,11 @@
 #include "mappings.h"
 #include "recipe_run.h"
 
+static __always_inline bool task_is_in_group_exit(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
+}
+
 /* Starts job->death. The caller adds the signal. */
 __noinline int death_describe(__u32 number, __u32 trigger, __u32 crashed_tid)
 {
@@ -93,24 +98,53 @@ static __always_inline void death_review_own(struct job *job, struct process *pr
 		death_withdraw(job, process);
 }
 
-/* Runs the process's own recipe, and those of the files that mappings_send() found to have some. */
-__noinline int death_run_books(__u32 number, __u32 code_is_known)
+static __always_inline void recipe_finish_from(struct stack_loop *from, bool remote, __u32 budget)
+{
+	if (remote)
+		recipe_finish(from, true, budget);
+	else
+		recipe_finish_own(from->job->number, budget);
+}
+
+/* Begins a book's recipe of that turn: first the process's own, then two for each file. */
+__noinline int books_begin_turn(__u32 number, __u32 turn, __u32 code_is_known)
 {
 	struct job *job = job_at(number);
-	struct recipe_book *book = job ? recipe_open_process_book(job) : NULL;
+	__u64 index = (turn - 1) / 2;
 
-	if (book)
-		recipe_run(job, book->at_death, 0, RECIPE_STEPS_AT_DEATH);
-	for (__u32 i = 0; job && i < DEATH_BOOKS_MAX && i < job->book_count; i++) {
-		book = bpf_map_lookup_elem(&books, &job->books[i].file);
-		if (!book)
-			continue;
-		job->recipe.book = job->books[i].file;
-		job->recipe.base = job->books[i].base;
-		recipe_run(job, book->at_death, 0, RECIPE_STEPS_AT_DEATH);
-		recipe_run(job, code_is_known ? RECIPE_NONE : book->code_tables, 0,
-			   RECIPE_STEPS_AT_DEATH);
+	if (!job)
+		return 0;
+	opaque(index);
+	if (turn && (index >= DEATH_BOOKS_MAX || index >= job->book_count))
+		return 0;
+	if (turn) {
+		job->recipe.book = job->books[index].file;
+		job->recipe.base = job->books[index].base;
 	}
+
+	struct recipe_book *book =
+		turn ? recipe_book_of(&job->recipe) : recipe_open_process_book(job);
+	bool is_tables = turn && turn % 2 == 0;
+	if (!book || (is_tables && code_is_known))
+		return 0;
+	recipe_begin(&job->recipe, is_tables ? book->code_tables : book->at_death, 0);
+	return 1;
+}
+
+/* Runs the process's own recipe, and those of the files that mappings_send() found to have some. */
+static __always_inline void books_run(struct stack_loop *from, bool remote, bool code_is_known)
+{
+	for (__u32 turn = 0; turn <= 2 * DEATH_BOOKS_MAX; turn++)
+		if (books_begin_turn(from->job->number, turn, code_is_known))
+			recipe_finish_from(from, remote, RECIPE_STEPS_AT_DEATH);
+}
+
+__noinline int death_run_books(__u32 number, __u32 code_is_known)
+{
+	struct stack_loop from = { .job = job_at(number) };
+
+	if (from.job)
+		books_run(&from, false, code_is_known);
 	return 0;
 }
 
@@ -156,8 +190,20 @@ static __always_inline void thread_mark_captured(struct process *process, struct
 		thread->captured_ns = process->verdict_ns;
 }
 
+/* Copies what the process's book wants for job->thread, once for each `capture_ns`. */
+static __always_inline void thread_run_recipes(struct stack_loop *from, bool remote,
+					       __u64 capture_ns)
+{
+	struct job *job = from->job;
+	__u8 lane = job->head.lane;
+
+	if (recipe_begin_thread(job->number, capture_ns))
+		recipe_finish_from(from, remote, RECIPE_STEPS_AT_THREAD);
+	job->head.lane = lane;
+}
+
 /* Copies the current task as it is in job->regs, or as it was at `fault`. */
-static __always_inline void thread_capture_own(struct job *job, struct process *process, __u32 lane,
+static __always_inline void thread_capture_own(struct job *job, __u64 capture_ns, __u32 lane,
 					       __u32 tier, const struct signal_event *fault)
 {
 	struct stack_loop from = { .job = job };
@@ -172,17 +218,16 @@ static __always_inline void thread_capture_own(struct job *job, struct process *
 	}
 	stack_send_own(job->number);
 	if (lane != LANE_SUSPECT)
-		recipe_run_thread(&from, false, process);
+		thread_run_recipes(&from, false, capture_ns);
 	thread_send(job);
 }
 
 /* Copies the thread now: if its handler ends the process, there is no later chance. */
-static __always_inline void suspect_send(struct job *job, struct process *process,
-					 const struct signal_event *fault)
+static __always_inline void suspect_send(struct job *job, const struct signal_event *fault)
 {
 	death_describe(job->number, DEATH_HANDLER_EXIT, job->head.tid);
 	job->death.signal = *fault;
-	thread_capture_own(job, process, LANE_SUSPECT, TIER_ROUTINE, NULL);
+	thread_capture_own(job, 0, LANE_SUSPECT, TIER_ROUTINE, NULL);
 	mappings_send(job->number);
 	job_send(job, &job->death.head, REC_SUSPECT, sizeof(job->death), true);
 }

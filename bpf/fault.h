@@ -13,9 +13,9 @@
 	(FAULT_SIGNALS | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGXCPU) | \
 	 SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGSYS))
 
-/* A process may have ten suspects copied a second, and four in a burst. */
+/* A process may have ten suspects copied a second, and five in a burst. */
 #define SUSPECT_COST_NS 100000000ULL
-#define SUSPECT_BURST 4
+#define SUSPECT_BURST 5
 #define OVERFLOW_REACH (64 << 10)
 
 static __always_inline bool signal_is_in(int number, __u64 set)
@@ -45,8 +45,8 @@ static __always_inline void signal_describe(struct job *job, struct process *pro
 		event->address = start.address;
 		task_read_trap(job->task, event);
 	} else if (process->sent_signal == (__u32)number) {
-		event->code = process->sent_code;
-		event->sender = process->sender;
+		event->code = process->origin.code;
+		event->sender = process->origin.sender;
 	}
 }
 
@@ -102,12 +102,13 @@ static __always_inline void suspect_set(struct suspect *suspect, struct task_str
 	suspect->tid = tid;
 }
 
-static __always_inline bool suspect_take_credit(struct process *process, __u64 now_ns)
+/* Allows an event each `cost_ns`, and `burst` at once. */
+static __always_inline bool credit_take(__u64 *credit_ns, __u64 now_ns, __u64 cost_ns, __u64 burst)
 {
-	__u64 due_ns = process->suspect_credit_ns > now_ns ? process->suspect_credit_ns : now_ns;
+	__u64 due_ns = *credit_ns > now_ns ? *credit_ns : now_ns;
 
-	if (due_ns - now_ns >= SUSPECT_BURST * SUSPECT_COST_NS)
+	if (due_ns - now_ns > (burst - 1) * cost_ns)
 		return false;
-	process->suspect_credit_ns = due_ns + SUSPECT_COST_NS;
+	*credit_ns = due_ns + cost_ns;
 	return true;
 }

@@ -1,7 +1,7 @@
 /* The programs that follow processes in scope through fork, exec, mmap and exit. */
 #pragma once
 
-#include "death.h"
+#include "snapshot.h"
 
 #define S_IFMT 0170000
 #define S_IFREG 0100000
@@ -152,16 +152,36 @@ int on_mmap(void *context __attribute__((unused)))
 	return 0;
 }
 
-static __always_inline bool task_is_in_group_exit(struct task_struct *task)
-{
-	return BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
-}
-
 static __always_inline __u32 task_wait_status(struct task_struct *task)
 {
 	if (task_is_in_group_exit(task))
 		return BPF_CORE_READ(task, signal, group_exit_code);
 	return BPF_CORE_READ(task, group_leader, exit_code);
+}
+
+/*
+ * A thread that takes the signal by sigwait() and exits passes no signal_deliver. Since Linux 6.16
+ * it still has its memory here. This is loaded only for snapshots, and runs before on_exit.
+ */
+SEC("tp_btf/sched_process_exit")
+int on_snapshot_exit(const __u64 *args)
+{
+	struct task_struct *task = (void *)args[0];
+	struct snapshot *snapshot = snapshot_of(task);
+	struct process *process = snapshot ? process_of(task) : NULL;
+	struct job *job = process ? job_begin(process, task) : NULL;
+	bool last = !BPF_CORE_READ(task, signal, live.counter);
+
+	if (!job)
+		return 0;
+	if (task->mm && snapshot_wanting(process, task)) {
+		job_read_regs(job, task);
+		snapshot_copy_own(job, process, snapshot, LANE_SELF);
+	}
+	if (last)
+		snapshot_end(job, process, snapshot);
+	job_end(job, process);
+	return 0;
 }
 
 SEC("tp_btf/sched_process_exit")
@@ -207,5 +227,7 @@ int on_exit(const __u64 *args)
 	}
 	if (last)
 		bpf_map_delete_elem(&processes, &tgid);
+	if (last && snapshot_signals)
+		bpf_map_delete_elem(&snapshots, &tgid);
 	return 0;
 }

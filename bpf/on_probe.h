@@ -61,8 +61,8 @@ static __always_inline void probe_fatal(struct job *job, struct process *process
 
 	bool decided = death_claim(job, process, DEATH_PROBE, job->head.tid);
 	if (thread_is_wanted(process, task)) {
-		thread_capture_own(job, process, LANE_SELF, decided ? TIER_CRASH : TIER_STACKS,
-				   fault);
+		thread_capture_own(job, process->verdict_ns, LANE_SELF,
+				   decided ? TIER_CRASH : TIER_STACKS, fault);
 		thread_mark_captured(process, task);
 	}
 	if (!decided)

@@ -5,49 +5,81 @@
  */
 #pragma once
 
-#include "death.h"
+#include "snapshot.h"
 
 #define HANDLER_DEFAULT 0
 #define HANDLER_IGNORE 1
-#define SIGNAL_DELIVERED 0 /* enum trace_signal_result */
+
+/* enum trace_signal_result */
+#define SIGNAL_DELIVERED 0
+#define SIGNAL_IGNORED 1
+#define SIGNAL_QUEUE_FULL 3
+
+/* The codes below 0 from SI_TIMER to SI_SIGIO are the kernel's doing. */
+#define SI_TIMER (-2)
+#define SI_SIGIO (-5)
+
+static __always_inline void origin_describe(const __u64 *args, struct signal_origin *ret)
+{
+	struct task_struct *task = bpf_get_current_task_btf(), *target = (void *)args[2];
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct siginfo_start info;
+
+	siginfo_read((void *)args[1], &info);
+	*ret = (struct signal_origin){ .code = info.code };
+	/* When the kernel sends a signal, the current task is a bystander. SIGXFSZ hides that. */
+	if (info.code > 0 || (info.code <= SI_TIMER && info.code >= SI_SIGIO) ||
+	    (int)args[0] == SIGXFSZ)
+		return;
+	ret->sender.known = true;
+	ret->sender.pid = task_tid(leader);
+	ret->sender.uid = BPF_CORE_READ(task, real_cred, uid.val);
+	ret->sender.is_self = task->tgid == target->tgid;
+	bpf_core_read(ret->sender.comm, sizeof(ret->sender.comm), &leader->comm);
+}
+
+/* Mono's crash handler signals its own threads with SIGTERM, and a dying process takes nothing. */
+static __always_inline bool signal_is_for_snapshot(struct process *process, const __u64 *args,
+						   const struct signal_origin *origin)
+{
+	int result = (int)args[4];
+
+	return signal_is_in((int)args[0], snapshot_signals) && result != SIGNAL_QUEUE_FULL &&
+	       !(process->verdict_ns && origin->sender.is_self) &&
+	       !(result == SIGNAL_IGNORED && task_is_in_group_exit((void *)args[2]));
+}
 
 SEC("tp_btf/signal_generate")
 int on_signal_generate(const __u64 *args)
 {
 	int number = (int)args[0];
-	struct task_struct *target = (void *)args[2];
+	struct task_struct *task = bpf_get_current_task_btf(), *target = (void *)args[2];
 	struct process *process = process_of(target);
+	bool is_delivered = (int)args[4] == SIGNAL_DELIVERED;
+	__u64 index = (number - 1) & 63;
 
+	if (target->tgid == (int)own_tgid && is_delivered)
+		origin_describe(args, &own_signals[index]);
 	if (!process)
 		return 0;
 
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct signal_origin origin;
 
+	origin_describe(args, &origin);
 	if (process->flags & PROCESS_NAMED) {
-		struct sent_signal *sent = &sent_signals[(number - 1) & 63];
-
-		sent->pid = task_tid(leader);
-		sent->time_ns = bpf_ktime_get_boot_ns();
+		sent_signals[index].pid = task_tid(BPF_CORE_READ(task, group_leader));
+		sent_signals[index].time_ns = bpf_ktime_get_boot_ns();
 	}
-	if (!signal_is_in(number, CORE_SIGNALS | SIGNAL_BIT(SIGKILL)) ||
-	    (int)args[4] != SIGNAL_DELIVERED || process->sent_signal == SIGKILL)
-		return 0;
-
-	struct signal_sender *sender = &process->sender;
-	struct siginfo_start info;
-
-	/* When the kernel sends a signal, the current task is a bystander. SIGXFSZ hides that. */
-	siginfo_read((void *)args[1], &info);
-	*sender = (struct signal_sender){ .known = info.code <= 0 && number != SIGXFSZ };
-	if (sender->known) {
-		sender->pid = task_tid(leader);
-		sender->uid = BPF_CORE_READ(task, real_cred, uid.val);
-		sender->is_self = task->tgid == target->tgid;
-		bpf_core_read(sender->comm, sizeof(sender->comm), &leader->comm);
+	/* jitscope sends a watched process no signal but one that it passes on. */
+	if (origin.sender.known && task->tgid == (int)own_tgid)
+		origin = own_signals[index];
+	if (is_delivered && signal_is_in(number, CORE_SIGNALS | SIGNAL_BIT(SIGKILL)) &&
+	    process->sent_signal != SIGKILL) {
+		process->origin = origin;
+		process->sent_signal = number;
 	}
-	process->sent_code = info.code;
-	process->sent_signal = number;
+	if (snapshot_signals && signal_is_for_snapshot(process, args, &origin))
+		snapshot_begin(process, target, number, &origin);
 	return 0;
 }
 
@@ -71,15 +103,16 @@ static __always_inline void fault_keep(struct job *job, struct process *process,
 	struct process_control *control = process_control(process);
 	if (control) {
 		if (control->suspects_overflows && fault_is_near_sp(&thread->fault))
-			suspect_send(job, process, &thread->fault);
+			suspect_send(job, &thread->fault);
 		return;
 	}
 	if (suspect_is_in_handler(suspect))
 		return;
 	suspect_set(suspect, task, job->head.tid);
 	suspect->fault = thread->fault;
-	if (suspect_take_credit(process, job->head.time_ns))
-		suspect_send(job, process, &thread->fault);
+	if (credit_take(&process->suspect_credit_ns, job->head.time_ns, SUSPECT_COST_NS,
+			SUSPECT_BURST))
+		suspect_send(job, &thread->fault);
 }
 
 /* SIGKILL is also how the kernel ends the other threads at an exit, an exec or a SIGTERM. */
@@ -100,7 +133,7 @@ static __always_inline bool signal_ends_suspect(struct process *process, struct 
 	if (number == SIGKILL && !task_is_killed(task))
 		return suspect_called_exit(suspect);
 	return suspect_is_in_handler(suspect) && process->sent_signal == (__u32)number &&
-	       process->sender.is_self && (number == SIGKILL || task != suspect->task);
+	       process->origin.sender.is_self && (number == SIGKILL || task != suspect->task);
 }
 
 /* Returns true if this delivery decides the death. */
@@ -147,7 +180,7 @@ int on_signal_deliver(const __u64 *args)
 	if (!process->verdict_ns && process->suspect.task == task &&
 	    !suspect_is_in_handler(&process->suspect))
 		process->suspect.task = NULL;
-	if (!handled && !deadly && !process->verdict_ns)
+	if (!handled && !deadly && !process->verdict_ns && !snapshot_wanting(process, task))
 		return 0;
 
 	struct job *job = job_begin(process, task);
@@ -160,12 +193,16 @@ int on_signal_deliver(const __u64 *args)
 
 	bool decided = deadly && signal_judge(job, process, task, args);
 	if (thread_is_wanted(process, task)) {
-		thread_capture_own(job, process, LANE_SELF, decided ? TIER_CRASH : TIER_STACKS,
-				   NULL);
+		thread_capture_own(job, process->verdict_ns, LANE_SELF,
+				   decided ? TIER_CRASH : TIER_STACKS, NULL);
 		thread_mark_captured(process, task);
 	}
 	if (decided)
 		death_send(job, process);
+
+	struct snapshot *snapshot = snapshot_wanting(process, task);
+	if (snapshot)
+		snapshot_copy_own(job, process, snapshot, LANE_SELF);
 	job_end(job, process);
 	return 0;
 }

@@ -13,7 +13,7 @@ static __always_inline __u64 task_switch_count(struct task_struct *task)
 }
 
 /* Returns false if the thread ran meanwhile. */
-static __always_inline bool thread_capture_remote(struct job *job, struct process *process,
+static __always_inline bool thread_capture_remote(struct job *job, __u64 capture_ns,
 						  struct task_struct *task)
 {
 	struct stack_loop loop = { .job = job, .task = task };
@@ -27,11 +27,43 @@ static __always_inline bool thread_capture_remote(struct job *job, struct proces
 	thread_describe(job->number);
 	thread_describe_fault(job, task);
 	stack_send(&loop, true);
-	recipe_run_thread(&loop, true, process);
+	thread_run_recipes(&loop, true, capture_ns);
 	if (task_is_on_cpu(task) || task_switch_count(task) != switches)
 		job->thread.flags |= THREAD_TORN;
 	thread_send(job);
 	return !(job->thread.flags & THREAD_TORN);
+}
+
+/* A thread that has been woken to die is about to copy itself, and its state would mislead. */
+static __always_inline bool task_is_woken_to_die(struct task_struct *task)
+{
+	return task_is_in_group_exit(task) && !BPF_CORE_READ(task, __state);
+}
+
+/* Copies the thread for the verdict or the snapshot. Returns false if it is still wanted. */
+static __always_inline bool sweep_copy(struct job *job, struct process *process,
+				       struct task_struct *task, bool for_snapshot)
+{
+	struct snapshot *snapshot = for_snapshot ? snapshot_wanting(process, task) : NULL;
+	__u64 capture_ns = snapshot ? snapshot->since_ns : process->verdict_ns;
+	struct stack_loop from = { .job = job, .task = task };
+
+	if (for_snapshot ? !snapshot || task_is_woken_to_die(task)
+			 : !thread_is_wanted(process, task))
+		return true;
+	if (snapshot) {
+		snapshot_enter(job, process, snapshot);
+		snapshot_describe_process(&from, true, process, snapshot, capture_ns);
+	}
+
+	bool copied = thread_capture_remote(job, capture_ns, task);
+	if (copied && snapshot)
+		snapshot_mark_copied(task, capture_ns);
+	else if (copied)
+		thread_mark_captured(process, task);
+	if (snapshot)
+		snapshot_leave(job, snapshot);
+	return copied;
 }
 
 /* After a second, a suspect is either hung or cleared. */
@@ -105,11 +137,15 @@ int on_sweep(struct bpf_iter__task *context)
 		sweep_check_handler(job, process, task);
 	} else if (request->mode == SWEEP_WITHDRAW) {
 		death_withdraw(job, process);
-	} else if (thread_is_wanted(process, task)) {
-		if (thread_capture_remote(job, process, task))
-			thread_mark_captured(process, task);
-		else
-			bpf_seq_write(context->meta->seq, &job->head.tid, sizeof(job->head.tid));
+	} else if (request->mode == SWEEP_END_SNAPSHOT || request->mode == SWEEP_COUNT_SNAPSHOTS) {
+		struct snapshot *snapshot = snapshot_of(task);
+
+		if (snapshot &&
+		    (request->mode == SWEEP_END_SNAPSHOT || !snapshot_is_open(snapshot, process)))
+			snapshot_end(job, process, snapshot);
+		request->mode = SWEEP_DONE;
+	} else if (!sweep_copy(job, process, task, request->mode == SWEEP_SNAPSHOT)) {
+		bpf_seq_write(context->meta->seq, &job->head.tid, sizeof(job->head.tid));
 	}
 	job_end(job, process);
 	return 0;
@@ -121,15 +157,28 @@ int on_sample(void *context __attribute__((unused)))
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct process *process = process_of(task);
 
-	if (!process || !thread_is_wanted(process, task) || (task->flags & PF_EXITING))
+	if (!process || (task->flags & PF_EXITING))
 		return 0;
 
-	struct job *job = job_begin(process, task);
+	struct snapshot *snapshot = snapshot_wanting(process, task);
+	bool is_dying = thread_is_wanted(process, task);
+	struct job *job = is_dying || snapshot ? job_begin(process, task) : NULL;
+
 	if (!job)
 		return 0;
 	job_read_regs(job, task);
-	thread_capture_own(job, process, LANE_SAMPLE, TIER_STACKS, NULL);
-	thread_mark_captured(process, task);
+	if (is_dying) {
+		thread_capture_own(job, process->verdict_ns, LANE_SAMPLE, TIER_STACKS, NULL);
+		thread_mark_captured(process, task);
+	} else if (snapshot) {
+		/* The sweep that asked for this sample has described the process. */
+		__u64 since_ns = snapshot->since_ns;
+
+		snapshot_enter(job, process, snapshot);
+		thread_capture_own(job, since_ns, LANE_SAMPLE, TIER_STACKS, NULL);
+		snapshot_mark_copied(task, since_ns);
+		snapshot_leave(job, snapshot);
+	}
 	job_end(job, process);
 	return 0;
 }

@@ -171,19 +171,3 @@ __noinline int recipe_begin_thread(__u32 number, __u64 verdict_ns)
 		bpf_loop(DWARF_REGS, recipe_push_register, &loop, 0);
 	return 1;
 }
-
-/* Copies what the process's book wants for job->thread. */
-static __always_inline void recipe_run_thread(struct stack_loop *from, bool remote,
-					      const struct process *process)
-{
-	struct job *job = from->job;
-	__u16 lane = job->head.lane;
-
-	if (!recipe_begin_thread(job->number, process->verdict_ns))
-		return;
-	if (remote)
-		recipe_finish(from, true, RECIPE_STEPS_AT_THREAD);
-	else
-		recipe_finish_own(job->number, RECIPE_STEPS_AT_THREAD);
-	job->head.lane = lane;
-}

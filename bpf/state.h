@@ -24,13 +24,13 @@ struct process {
 	__u32 lost_records;
 	__u32 unbound_tid; /* the last thread that ended while uprobes hung on it */
 	__u32 sent_signal; /* the last deadly signal sent to it, and by whom */
-	__s32 sent_code;
-	struct signal_sender sender;
+	struct signal_origin origin;
 	struct suspect suspect;
 };
 
 struct thread {
 	__u64 captured_ns;	   /* the verdict that it has been copied for */
+	__u64 snapshot_ns;	   /* likewise, the snapshot */
 	struct signal_event fault; /* its last handled one, which may be abort()'s SIGABRT */
 	struct signal_event trap;  /* the last that an instruction raised */
 };
@@ -61,11 +61,13 @@ DEFINE_HASH(process_books, BPF_MAP_TYPE_HASH, struct process_book_key, struct re
 DEFINE_HASH(sites, BPF_MAP_TYPE_HASH, __u64, struct probe_site, 1024, 0);
 DEFINE_HASH(requests, BPF_MAP_TYPE_HASH, __u32, struct sweep_request, 256, 0);
 
-struct sent_signal sent_signals[64]; /* by number, less one */
+struct sent_signal sent_signals[64];  /* by number, less one */
+struct signal_origin own_signals[64]; /* those last sent to jitscope, which may pass them on */
 __u64 last_process_key;
 __u64 unwatched_processes; /* forks that found the table full */
 
-/* jitscope's own pid namespace, learnt when it enrols its first process. */
+/* jitscope's own process and pid namespace, learnt when it enrols its first process. */
+__u32 own_tgid;
 __u64 own_pid_namespace;
 __u32 own_pid_level;
 
@@ -130,6 +132,7 @@ static __always_inline void pid_namespace_learn(struct task_struct *own_task)
 {
 	struct pid *pid = BPF_CORE_READ(own_task, thread_pid);
 
+	own_tgid = own_task->tgid;
 	own_pid_level = BPF_CORE_READ(pid, level);
 	struct upid *number = pid_number(pid, own_pid_level);
 	own_pid_namespace = (__u64)BPF_CORE_READ(number, ns);

@@ -14,16 +14,18 @@
 #define STACK_END_BYTES (256 << 10)
 
 enum rec_kind {
-	REC_PROCESS = 1, /* struct rec_process */
-	REC_EXIT,	 /* struct rec_exit */
-	REC_THREAD_EXIT, /* the head alone */
-	REC_MAPPING,	 /* struct rec_mapping */
-	REC_MEMORY,	 /* the head, then any number of struct piece_head, each with its bytes */
-	REC_PROBE,	 /* struct rec_probe; it closes the REC_MEMORY before it on its lane */
-	REC_THREAD,	 /* struct rec_thread; likewise */
-	REC_SUSPECT,	 /* struct rec_death, for a fault that a handler may yet survive */
-	REC_DEATH,	 /* struct rec_death; it closes the mappings on LANE_PROCESS */
-	REC_WITHDRAWN,	 /* the head alone: the process has outlived a provisional verdict */
+	REC_PROCESS = 1,  /* struct rec_process */
+	REC_EXIT,	  /* struct rec_exit */
+	REC_THREAD_EXIT,  /* the head alone */
+	REC_MAPPING,	  /* struct rec_mapping */
+	REC_MEMORY,	  /* the head, then any number of struct piece_head, each with its bytes */
+	REC_PROBE,	  /* struct rec_probe; it closes the REC_MEMORY before it on its lane */
+	REC_THREAD,	  /* struct rec_thread; likewise */
+	REC_SUSPECT,	  /* struct rec_death, for a fault that a handler may yet survive */
+	REC_DEATH,	  /* struct rec_death; it closes the mappings on LANE_PROCESS */
+	REC_WITHDRAWN,	  /* the head alone: the process has outlived a provisional verdict */
+	REC_MAPPINGS_END, /* the head alone; it closes a snapshot's mappings */
+	REC_SNAPSHOT_END, /* struct rec_snapshot_end */
 };
 
 /* Records that belong together have the same tid and lane, and come in order. */
@@ -37,8 +39,9 @@ enum rec_lane {
 };
 
 struct rec_head {
-	__u16 kind; /* enum rec_kind */
-	__u16 lane; /* enum rec_lane */
+	__u16 kind;    /* enum rec_kind */
+	__u8 lane;     /* enum rec_lane */
+	__u8 snapshot; /* not 0 in a snapshot's records, and not that of the process's last one */
 	__u32 tid;
 	__u64 process_key; /* never reused, unlike a pid */
 	__u64 time_ns;
@@ -84,6 +87,13 @@ struct rec_exit {
 	struct rec_head head;
 	__u32 wait_status;
 	__u32 lost_records;
+};
+
+/* A snapshot begins with a REC_DEATH. This ends it, and may also come when none is open. */
+struct rec_snapshot_end {
+	struct rec_head head;
+	__u32 skipped_signals; /* all that the process got and that had no snapshot */
+	__u32 lost_records;    /* of this snapshot */
 };
 
 enum mapping_flag {
@@ -164,6 +174,11 @@ struct signal_sender {
 	__u32 uid;
 	__u32 is_self;
 	char comm[COMM_SIZE];
+};
+
+struct signal_origin {
+	__s32 code;
+	struct signal_sender sender;
 };
 
 /* With `number` 0 it is a call at a SITE_PROVISIONAL, and `address` is where that returns to. */
@@ -253,6 +268,9 @@ enum sweep_mode {
 	SWEEP_CHECK_HANDLER,
 	SWEEP_WITHDRAW, /* takes back DEATH_HANDLER_HUNG */
 	SWEEP_THREADS,	/* prints the __u32 tid of each thread that it could not copy */
+	SWEEP_SNAPSHOT, /* likewise, for the open snapshot */
+	SWEEP_END_SNAPSHOT,
+	SWEEP_COUNT_SNAPSHOTS, /* as SWEEP_END_SNAPSHOT, but does nothing while one is open */
 };
 
 /* Keyed by the tid of the jitscope thread that reads the iterator. */

@@ -142,6 +142,14 @@ static void capture_add_death(struct capture *capture, const struct rec_death *r
 	capture_memory(capture);
 }
 
+static void capture_add_mappings(struct capture *capture, const struct rec_head *record)
+{
+	cleanup(stream_freep) struct stream *stream = stream_close(capture, record);
+
+	mapping_list_deinit(&capture->mappings);
+	capture->mappings = stream_take_mappings(stream);
+}
+
 void capture_add(struct capture *capture, const struct rec_head *record, size_t size)
 {
 	switch (record->kind) {
@@ -160,6 +168,9 @@ void capture_add(struct capture *capture, const struct rec_head *record, size_t 
 		break;
 	case REC_SUSPECT:
 		capture_add_suspect(capture, (const struct rec_death *)record);
+		break;
+	case REC_MAPPINGS_END:
+		capture_add_mappings(capture, record);
 		break;
 	case REC_DEATH:
 		capture_add_death(capture, (const struct rec_death *)record);

@@ -1,4 +1,4 @@
-/* Puts together what BPF sends about one process's death. It interprets nothing. */
+/* Puts together what BPF sends about one process's death or snapshot. It interprets nothing. */
 #pragma once
 
 #include "base/hash.h"
@@ -37,7 +37,7 @@ struct capture {
 
 void capture_deinit(struct capture *capture);
 
-/* Takes a REC_MEMORY, REC_THREAD, REC_SUSPECT or REC_DEATH, or the REC_MAPPING of a death. */
+/* Takes a REC_MEMORY, REC_THREAD, REC_SUSPECT or REC_DEATH, or the mappings that go with them. */
 void capture_add(struct capture *capture, const struct rec_head *record, size_t size);
 
 /* The memory that came before a REC_PROBE; the caller frees it. */

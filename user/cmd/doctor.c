@@ -92,7 +92,8 @@ static void run_checks(json_t *results)
 	if (!note(results, CHECK_BTF, requirement_btf()) || !privileged)
 		return;
 
-	int err = kernel_open(RING_BYTES_MIN, ignore_record, NULL, &kernel);
+	int err = kernel_open((struct kernel_options){ .ring_bytes = RING_BYTES_MIN },
+			      ignore_record, NULL, &kernel);
 	note_error(results, CHECK_PROGRAMS, err, requirement_load_mend(err));
 	if (err)
 		return;

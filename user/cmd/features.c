@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/signals.h"
 #include "cmd/options.h"
 #include "report/view.h"
 
@@ -35,6 +36,24 @@ static int parse_capture_buffer(const char *command, const char *text, uint32_t 
 	return 0;
 }
 
+static int parse_signals(const char *command, const char *list, uint64_t *set)
+{
+	cleanup(freep) char *words = xstrdup(list);
+	char *rest = words, *word;
+
+	while ((word = strsep(&rest, ","))) {
+		int number = signal_parse(word);
+
+		if (!number)
+			return usage_error(command,
+					   "--snapshot-on takes a signal such as SIGTERM, 15 or "
+					   "RTMIN+1, not '%s'",
+					   word);
+		*set |= UINT64_C(1) << (number - 1);
+	}
+	return 0;
+}
+
 int feature_parse(const char *command, int option, char **argv, struct watch_options *options)
 {
 	switch (option) {
@@ -45,7 +64,9 @@ int feature_parse(const char *command, int option, char **argv, struct watch_opt
 		options->private = true;
 		return 0;
 	case OPTION_CAPTURE_BUFFER:
-		return parse_capture_buffer(command, optarg, &options->ring_bytes);
+		return parse_capture_buffer(command, optarg, &options->kernel.ring_bytes);
+	case OPTION_SNAPSHOT_ON:
+		return parse_signals(command, optarg, &options->kernel.snapshot_signals);
 	case OPTION_DEBUGINFOD:
 		options->debuginfod = true;
 		return 0;

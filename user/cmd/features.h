@@ -12,6 +12,7 @@ enum feature_option {
 	OPTION_PRIVATE,
 	OPTION_CAPTURE_BUFFER,
 	OPTION_DEBUGINFOD,
+	OPTION_SNAPSHOT_ON,
 	OPTION_OWN, /* the first that a command may use */
 };
 
@@ -21,19 +22,21 @@ enum feature_option {
 	{ "private", no_argument, NULL, OPTION_PRIVATE }, \
 	{ "capture-buffer", required_argument, NULL, OPTION_CAPTURE_BUFFER }, \
 	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD }, \
+	{ "snapshot-on", required_argument, NULL, OPTION_SNAPSHOT_ON }, \
 	{ "help", no_argument, NULL, 'h' }
 
 #define FEATURES_HELP \
 	"  --dir DIR              store reports in DIR/crashes (default " DEFAULT_DIR ")\n" \
 	"  --private              store no names, paths or messages\n" \
+	"  --snapshot-on SIGNAL   store all threads when SIGNAL arrives, as in TERM,USR1 or 15\n" \
 	"  --capture-buffer SIZE  kernel memory for stacks: 4M, 8M, ... 1G (default 64M)\n" \
 	"  --debuginfod           fetch debug files from the servers in $DEBUGINFOD_URLS\n" \
 	"  -h, --help             print this help\n"
 /* clang-format on */
 
-#define FEATURE_DEFAULTS                                             \
-	{                                                            \
-		.dir = DEFAULT_DIR, .ring_bytes = RING_BYTES_DEFAULT \
+#define FEATURE_DEFAULTS                                                    \
+	{                                                                   \
+		.dir = DEFAULT_DIR, .kernel.ring_bytes = RING_BYTES_DEFAULT \
 	}
 
 /* Takes what getopt_long returned. Anything but a feature is a usage error, and is logged. */

@@ -191,6 +191,17 @@ static void page_add_loss(struct page *page, uint64_t count, const char *noun, c
 			 plural(count), fate);
 }
 
+static void page_add_skips(struct page *page, const json_t *capture)
+{
+	uint64_t count;
+
+	if (!member_count(capture, "skipped_snapshots", &count))
+		return;
+	page_add(page, STYLE_WARNING, "%s other signal%s came too soon for a snapshot.",
+		 units_count(count).text, plural(count));
+	page_end_line(page);
+}
+
 static void page_add_account(struct page *page, const json_t *report)
 {
 	const json_t *capture = json_object_get(report, "capture");
@@ -219,6 +230,7 @@ static void page_add_account(struct page *page, const json_t *report)
 	page_add(page, STYLE_PLAIN, ".");
 	page_end_line(page);
 	page_add_reasons(page, reasons);
+	page_add_skips(page, capture);
 }
 
 void page_add_footer(struct page *page, const json_t *report)

@@ -6,43 +6,15 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "memory/live.h"
 #include "report/query.h"
-#include "watch/proc.h"
 #include "watch/subject.h"
-#include "watch/sweep.h"
-#include "watch/worker.h"
 
-#define THREAD_WAIT_NS (100 * NS_PER_MS) /* for the next thread, before a sweep and after it */
 #define HUNG_AFTER_NS (1700 * NS_PER_MS)
 
 /* Whether code of the process's own runs between the verdict and its end. */
 static bool death_has_handler(const struct rec_death *death)
 {
 	return death->trigger == DEATH_PROBE || death->trigger == DEATH_HANDLER_HUNG;
-}
-
-/* Returns 0 once the threads are in, or else how long to wait for them. */
-static uint64_t dying_collect(struct dying *dying, struct subject *subject)
-{
-	const struct rec_death *death = &subject->capture.death;
-	size_t count = HASH_COUNT(subject->capture.threads);
-
-	if (count > dying->thread_count || !dying->progress_ns) {
-		dying->thread_count = count;
-		dying->progress_ns = clock_now_ns();
-	}
-	if (count >= death->thread_count)
-		return 0;
-
-	bool stalled = clock_now_ns() >= dying->progress_ns + THREAD_WAIT_NS;
-	if (!dying->swept && (stalled || death_has_handler(death))) {
-		sweep_threads(subject->context->kernel, subject->process.pid);
-		dying->swept = true;
-		dying->progress_ns = clock_now_ns();
-		stalled = false;
-	}
-	return stalled ? 0 : dying->progress_ns + THREAD_WAIT_NS;
 }
 
 /* A process that a handler ended had no address space left at its verdict. */
@@ -53,43 +25,15 @@ static mapping_list *death_mappings(struct capture *capture)
 	return !capture->mappings.count && suspect ? &suspect->mappings : &capture->mappings;
 }
 
-static json_t *subject_compose(struct subject *subject, mapping_list *mappings)
+static uint64_t death_lost_records(const struct subject *subject)
 {
 	const struct attachment *attachment = &subject->attachment;
-	const struct rec_death *death = &subject->capture.death;
-	uint32_t lost = subject->has_exited ? subject->exit.lost_records : death->lost_records;
-	cleanup(closep) int thread_fd = proc_open_thread(subject->proc_fd);
-	cleanup(live_memory_deinit) struct live_memory live = { .fd = -1 };
-	struct compose_input input = {
-		.process = &subject->process,
-		.capture = &subject->capture,
-		.mappings = mappings,
-		.files = { holdings_open, &subject->holdings, subject->holdings.root_fd,
-			   &subject->context->search },
-		.live = live_memory_init(thread_fd, &live) ? NULL : &live.memory,
-		.build = attachment->file ? attachment->file->build : NULL,
-		.runtime = attachment->runtime,
-		.code_is_known = attachment->code_is_known &&
-				 attachment->lost_when_known == death->lost_records,
-		.unprobed = attachment_problem(attachment),
-		/* A scan has made good what was lost before it. */
-		.lost_records = lost -
-				(attachment->code_is_known ? attachment->lost_when_known : 0) +
-				subject->dropped_records,
-	};
-	fd_list descriptors = { 0 };
+	uint32_t lost = subject->has_exited ? subject->exit.lost_records
+					    : subject->capture.death.lost_records;
 
-	vec_push(&descriptors, live.fd);
-	holdings_list_descriptors(&subject->holdings, &descriptors);
-	json_t *report = worker_compose(&input, &descriptors);
-	vec_deinit(&descriptors);
-	return report;
-}
-
-/* Others' signals to a native descendant are its parent's business, unless they are crashes. */
-static bool subject_reports_kills(const struct subject *subject)
-{
-	return subject->attachment.file || subject->process.flags & PROCESS_NAMED;
+	/* A scan has made good what was lost before it. */
+	return lost - (attachment->code_is_known ? attachment->lost_when_known : 0) +
+	       subject->dropped_records;
 }
 
 static bool report_is_wanted(const struct subject *subject, const json_t *report)
@@ -104,13 +48,12 @@ static void dying_compose(struct dying *dying, struct subject *subject)
 
 	dying->composed = true;
 	dying->composed_threads = HASH_COUNT(subject->capture.threads);
-	vec_foreach(mapping, mappings)
-		attachment_see(&subject->attachment, holdings_add(&subject->holdings, mapping),
-			       mapping);
+	subject_hold_mappings(subject, mappings);
 	if (subject->capture.death.trigger == DEATH_KILLED && !subject_reports_kills(subject))
 		return;
 
-	cleanup(json_decrefp) json_t *report = subject_compose(subject, mappings);
+	cleanup(json_decrefp) json_t *report =
+		subject_compose(subject, &subject->capture, mappings, death_lost_records(subject));
 	if (!report) {
 		log_line("process %u died, but no report could be made of it; is memory short?",
 			 subject->process.pid);
@@ -139,8 +82,7 @@ static void dying_publish(struct dying *dying, struct subject *subject, enum rep
 	else
 		json_object_del(cause, "handler");
 	if (subject->has_exited)
-		json_set_int(json_object_get(dying->report, "process"), "exit_status",
-			     WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+		subject_set_exit_status(subject, dying->report);
 	publisher_publish(&subject->context->publisher, &subject->process, stage, dying->report);
 	dying->stored = true;
 }
@@ -163,7 +105,9 @@ uint64_t dying_advance(struct dying *dying, struct subject *subject, bool last)
 		return UINT64_MAX;
 	}
 	if (!dying->composed) {
-		uint64_t wait_ns = dying_collect(dying, subject);
+		uint64_t wait_ns = sweep_collect(&dying->sweep, &subject->capture,
+						 subject->context->kernel, subject->process.pid,
+						 death_has_handler(&subject->capture.death));
 
 		/* The exit may come meanwhile, and then one write will do. */
 		if (!wait_ns)

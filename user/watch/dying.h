@@ -2,16 +2,14 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
+
+#include "watch/sweep.h"
 
 struct subject;
 
 /* A zeroed one is at the verdict. */
 struct dying {
-	size_t thread_count;  /* captured so far */
-	uint64_t progress_ns; /* when that last grew */
-	bool swept;
+	struct sweep sweep;
 	bool composed;
 	size_t composed_threads;
 	json_t *report; /* NULL if the death deserves none */

@@ -3,16 +3,15 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sys/syscall.h>
 
 #include "capture.skel.h"
+#include "watch/links.h"
 
 #define JOBS_PER_CPU 8
 #define JOBS_MIN 64
 #define CRASH_RESERVE_MIN (3U << 20) /* a whole stack, the mappings and the runtime's tables */
 #define VERDICT_RESERVE (64U << 10)
-#define SAMPLE_PERIOD_NS 50000
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr, which Debian 12's libbpf predates. */
@@ -32,12 +31,6 @@ struct kernel {
 	int uprobe_type; /* the perf event type; negative if the kernel has none */
 	bool has_uprobe_sets;
 };
-
-static int libbpf_print(enum libbpf_print_level level, const char *format, va_list args)
-{
-	return level == LIBBPF_WARN && getenv("JITSCOPE_BPF_LOG") ? vfprintf(stderr, format, args)
-								  : 0;
-}
 
 static int read_uprobe_type(void)
 {
@@ -63,6 +56,35 @@ static int kernel_configure(struct capture_bpf *bpf, uint32_t ring_bytes)
 	bpf_program__set_expected_attach_type(bpf->progs.on_probe_of_set, ATTACH_UPROBE_SET);
 	return bpf_map__set_max_entries(bpf->maps.jobs, bpf->rodata->job_count)
 		       ?: bpf_map__set_max_entries(bpf->maps.records, ring_bytes);
+}
+
+static int kernel_configure_snapshots(struct capture_bpf *bpf, uint64_t signals)
+{
+	bpf->rodata->snapshot_signals = signals;
+	bpf_program__set_autoattach(bpf->progs.on_snapshot_exit, false);
+	if (signals)
+		return 0;
+	return bpf_program__set_autoload(bpf->progs.on_snapshot_exit, false)
+		       ?: bpf_map__set_max_entries(bpf->maps.snapshots, 1);
+}
+
+static int kernel_load(struct capture_bpf *bpf, struct kernel_options options)
+{
+	int err = kernel_configure(bpf, options.ring_bytes)
+			  ?: kernel_configure_snapshots(bpf, options.snapshot_signals);
+
+	return err ?: capture_bpf__load(bpf);
+}
+
+/* A tracepoint runs its programs in the order of their attachment. */
+static int kernel_attach(struct capture_bpf *bpf)
+{
+	if (bpf_program__autoload(bpf->progs.on_snapshot_exit)) {
+		bpf->links.on_snapshot_exit = bpf_program__attach(bpf->progs.on_snapshot_exit);
+		if (!bpf->links.on_snapshot_exit)
+			return -errno;
+	}
+	return capture_bpf__attach(bpf);
 }
 
 static int attach_uprobe_set(const struct kernel *kernel, int pid, const char *path,
@@ -94,20 +116,18 @@ static bool kernel_probe_uprobe_sets(const struct kernel *kernel)
 	       attach_uprobe_set(kernel, -1, "/", &zero, &zero, 1) == -EINVAL;
 }
 
-int kernel_open(uint32_t ring_bytes, kernel_record_handler *handler, void *context,
+int kernel_open(struct kernel_options options, kernel_record_handler *handler, void *context,
 		struct kernel **ret)
 {
 	cleanup(kernel_freep) struct kernel *kernel = xzalloc(sizeof(*kernel));
 
-	libbpf_set_print(libbpf_print);
+	links_set_log();
 	kernel->uprobe_type = read_uprobe_type();
 	kernel->bpf = capture_bpf__open();
 	if (!kernel->bpf)
 		return errno ? -errno : -ENOMEM;
 
-	int err = kernel_configure(kernel->bpf, ring_bytes) ?:
-			  capture_bpf__load(kernel->bpf) ?:
-			  capture_bpf__attach(kernel->bpf);
+	int err = kernel_load(kernel->bpf, options) ?: kernel_attach(kernel->bpf);
 	if (err)
 		return err;
 	kernel->has_uprobe_sets = kernel_probe_uprobe_sets(kernel);
@@ -177,20 +197,6 @@ void kernel_set_control(struct kernel *kernel, uint64_t process_key,
 		bpf_map_delete_elem(map, &process_key);
 }
 
-/* libbpf's own helpers keep two descriptors in a private object; a reaper needs the bare link. */
-static int attach_perf_event(const struct bpf_program *program, struct perf_event_attr *event,
-			     uint32_t tid, uint64_t cookie)
-{
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
-
-	event->size = sizeof(*event);
-	cleanup(closep) int fd =
-		syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-	return bpf_link_create(bpf_program__fd(program), fd, BPF_PERF_EVENT, &options);
-}
-
 int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint64_t file_offset,
 			 uint64_t cookie)
 {
@@ -201,7 +207,7 @@ int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint6
 
 	if (kernel->uprobe_type < 0)
 		return -EOPNOTSUPP;
-	return attach_perf_event(kernel->bpf->progs.on_probe, &event, tid, cookie);
+	return link_perf_event(bpf_program__fd(kernel->bpf->progs.on_probe), &event, tid, cookie);
 }
 
 int kernel_attach_uprobe_set(struct kernel *kernel, uint32_t pid, int file_fd,
@@ -216,11 +222,7 @@ int kernel_attach_uprobe_set(struct kernel *kernel, uint32_t pid, int file_fd,
 
 int kernel_attach_sampler(struct kernel *kernel, uint32_t tid)
 {
-	struct perf_event_attr event = { .type = PERF_TYPE_SOFTWARE,
-					 .config = PERF_COUNT_SW_CPU_CLOCK,
-					 .sample_period = SAMPLE_PERIOD_NS };
-
-	return attach_perf_event(kernel->bpf->progs.on_sample, &event, tid, 0);
+	return link_sampler(bpf_program__fd(kernel->bpf->progs.on_sample), tid);
 }
 
 /* Reads to the end, since the iterator stops whenever its reader does. */
@@ -246,8 +248,6 @@ ssize_t kernel_sweep(struct kernel *kernel, uint32_t pid, struct sweep_request r
 		     void *printed, size_t size)
 {
 	union bpf_iter_link_info scope = { .task.pid = pid };
-	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &scope,
-		    .iter_info_len = sizeof(scope));
 	int requests = bpf_map__fd(kernel->bpf->maps.requests);
 	uint32_t own_tid = gettid();
 
@@ -255,8 +255,8 @@ ssize_t kernel_sweep(struct kernel *kernel, uint32_t pid, struct sweep_request r
 	if (!pid)
 		return -ESRCH;
 
-	cleanup(closep) int link = bpf_link_create(bpf_program__fd(kernel->bpf->progs.on_sweep), 0,
-						   BPF_TRACE_ITER, &options);
+	cleanup(closep) int link =
+		link_iterator(bpf_program__fd(kernel->bpf->progs.on_sweep), &scope);
 	cleanup(closep) int fd = link < 0 ? link : bpf_iter_create(link);
 	int err = fd < 0 ? fd : bpf_map_update_elem(requests, &own_tid, &request, BPF_ANY);
 	if (err)

@@ -12,10 +12,15 @@
 
 struct kernel;
 
+struct kernel_options {
+	uint32_t ring_bytes;	   /* a power of two */
+	uint64_t snapshot_signals; /* bit N-1 for signal N */
+};
+
 typedef int kernel_record_handler(void *context, void *record, size_t size);
 
-/* Loads and attaches. `ring_bytes` is a power of two. Logs nothing. */
-int kernel_open(uint32_t ring_bytes, kernel_record_handler *handler, void *context,
+/* Loads and attaches. Logs nothing. */
+int kernel_open(struct kernel_options options, kernel_record_handler *handler, void *context,
 		struct kernel **ret);
 void kernel_free(struct kernel *kernel);
 DEFINE_CLEANUP(struct kernel *, kernel_free)

@@ -12,7 +12,7 @@
 #include "report/private.h"
 
 /* The process's own pid, so that watchers in different pid namespaces agree. */
-static uint64_t death_id(const struct rec_process *process, unsigned earlier)
+static uint64_t report_id(const struct rec_process *process, uint64_t serial)
 {
 	cleanup(fclosep) FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
 	char boot_id[40] = "";
@@ -20,16 +20,16 @@ static uint64_t death_id(const struct rec_process *process, unsigned earlier)
 	if (!file || !fgets(boot_id, sizeof(boot_id), file))
 		boot_id[0] = '\0';
 
-	cleanup(freep) char *text = xasprintf("%s %u %" PRIu64 " %u", boot_id, process->ns_pid,
-					      (uint64_t)process->start_ns, earlier);
+	cleanup(freep) char *text = xasprintf("%s %u %" PRIu64 " %" PRIu64, boot_id,
+					      process->ns_pid, (uint64_t)process->start_ns, serial);
 	return XXH3_64bits(text, strlen(text));
 }
 
-void publisher_seal(struct publisher *publisher, const struct rec_process *process,
-		    unsigned earlier, json_t *report)
+void publisher_seal(struct publisher *publisher, const struct rec_process *process, uint64_t serial,
+		    json_t *report)
 {
 	json_set_int(report, "format", REPORT_FORMAT);
-	json_object_set_new(report, "id", json_sprintf("%016" PRIx64, death_id(process, earlier)));
+	json_object_set_new(report, "id", json_sprintf("%016" PRIx64, report_id(process, serial)));
 	report_add_fingerprint(report);
 	if (publisher->private)
 		report_make_private(report);

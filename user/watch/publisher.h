@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdint.h>
 
 #include "base/shared.h"
 #include "report/store.h"
@@ -10,6 +11,7 @@ enum report_stage {
 	REPORT_EARLY, /* its process has yet to end */
 	REPORT_HUNG,  /* and has taken too long over it */
 	REPORT_FINAL,
+	REPORT_SNAPSHOT, /* no death; an exit status may be added later, with no notice */
 };
 
 struct report_notice {
@@ -27,9 +29,12 @@ struct publisher {
 	pthread_mutex_t lock;
 };
 
-/* Adds the format, id and fingerprint. `earlier` counts the process's deaths before an exec. */
-void publisher_seal(struct publisher *publisher, const struct rec_process *process,
-		    unsigned earlier, json_t *report);
+/*
+ * Adds the format, id and fingerprint. `serial` tells a process's reports apart: the number of its
+ * deaths before an exec, or a snapshot's time.
+ */
+void publisher_seal(struct publisher *publisher, const struct rec_process *process, uint64_t serial,
+		    json_t *report);
 
 void publisher_publish(struct publisher *publisher, const struct rec_process *process,
 		       enum report_stage stage, json_t *report);

@@ -91,6 +91,7 @@ static void subject_end_program(struct subject *subject)
 void subject_deinit(struct subject *subject)
 {
 	subject_end_program(subject);
+	snapshots_deinit(&subject->snapshots, subject);
 	attachment_reset(&subject->attachment);
 	holdings_deinit(&subject->holdings);
 	files_release(subject->context->files, subject->prepared);
@@ -99,6 +100,7 @@ void subject_deinit(struct subject *subject)
 
 static void subject_on_exec(struct subject *subject, const struct rec_process *process)
 {
+	snapshots_flush(&subject->snapshots, subject);
 	subject_end_program(subject);
 	if (subject->attachment.file)
 		attachment_reset(&subject->attachment);
@@ -150,7 +152,9 @@ static void subject_on_mapping(struct subject *subject, const struct rec_mapping
 
 void subject_add_record(struct subject *subject, const struct rec_head *record, size_t size)
 {
-	if (record->kind == REC_PROCESS) {
+	if (record->snapshot) {
+		snapshots_add_record(&subject->snapshots, subject, record, size);
+	} else if (record->kind == REC_PROCESS) {
 		subject_on_exec(subject, (const struct rec_process *)record);
 	} else if (record->kind == REC_EXIT) {
 		subject_on_exit(subject, (const struct rec_exit *)record);
@@ -236,7 +240,7 @@ static uint64_t subject_tend_living(struct subject *subject)
 	return MIN(subject->list_ns, due_ns);
 }
 
-bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns)
+static bool subject_tend_process(struct subject *subject, bool stopping, uint64_t *ret_due_ns)
 {
 	bool has_death = subject->capture.has_death;
 
@@ -254,4 +258,15 @@ bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns)
 	subject_check_handler(subject);
 	*ret_due_ns = MIN(due_ns, subject->handler_check_ns);
 	return true;
+}
+
+/* A snapshot comes first: its threads are moving on, and it happened before any death. */
+bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns)
+{
+	uint64_t snapshot_ns = snapshots_advance(&subject->snapshots, subject, stopping);
+	uint64_t due_ns = UINT64_MAX;
+	bool goes_on = subject_tend_process(subject, stopping, &due_ns);
+
+	*ret_due_ns = goes_on ? MIN(snapshot_ns, due_ns) : snapshot_ns;
+	return goes_on || snapshot_ns != UINT64_MAX;
 }

@@ -5,6 +5,7 @@
 #include "watch/attachment.h"
 #include "watch/dying.h"
 #include "watch/publisher.h"
+#include "watch/snapshots.h"
 
 /* What all subjects share. */
 struct subject_context {
@@ -23,6 +24,7 @@ struct subject {
 	const struct mapped_file *prepared; /* the program that it was about to execute */
 	struct capture capture;
 	struct dying dying;
+	struct snapshots snapshots;
 	uint64_t dropped_records;
 	unsigned earlier_deaths;
 
@@ -49,3 +51,16 @@ void subject_count_dropped(struct subject *subject, uint64_t count);
 bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns);
 
 void subject_sweep(const struct subject *subject, enum sweep_mode mode);
+
+/* Opens the files of mappings that came with a capture, and so may first meet its runtime. */
+void subject_hold_mappings(struct subject *subject, const mapping_list *mappings);
+
+/* Others' signals to a native descendant are its parent's business, unless they are crashes. */
+bool subject_reports_kills(const struct subject *subject);
+
+/* As worker_compose(). */
+json_t *subject_compose(struct subject *subject, struct capture *capture, mapping_list *mappings,
+			uint64_t lost_records);
+
+/* For a process that has exited. */
+void subject_set_exit_status(const struct subject *subject, json_t *report);

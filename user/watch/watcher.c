@@ -167,7 +167,7 @@ int watcher_new(const struct watch_options *options,
 			  ?: store_open(options->dir, true, &shared->publisher.store);
 	if (err)
 		return err;
-	err = kernel_open(options->ring_bytes, watcher_on_record, watcher, &shared->kernel);
+	err = kernel_open(options->kernel, watcher_on_record, watcher, &shared->kernel);
 	if (err)
 		return log_fail(err, "the BPF programs do not load (%s): %s", strerror(-err),
 				requirement_load_mend(err));

@@ -3,11 +3,12 @@
 
 #include <systemd/sd-event.h>
 
+#include "watch/kernel.h"
 #include "watch/publisher.h"
 
 struct watch_options {
 	const char *dir;
-	uint32_t ring_bytes;
+	struct kernel_options kernel;
 	bool private;
 	bool debuginfod;
 };

@@ -1,9 +1,12 @@
 /* The native target: runs steps (see steps.h), and adds those that concern signal handlers. */
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "steps.h"
@@ -138,6 +141,73 @@ void count_signal(const char *number)
 	signal(atoi(number), on_counted_signal);
 	gate();
 	exit(signal_count);
+}
+
+/* Ways to take SIGTERM */
+
+void on_sigterm(const char *step)
+{
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
+
+	handler_step = step;
+	sigaction(SIGTERM, &action, NULL);
+}
+
+void ignore_sigterm(void)
+{
+	signal(SIGTERM, SIG_IGN);
+}
+
+static sigset_t just_sigterm;
+
+/* In this thread, and those that it starts later. */
+void block_sigterm(void)
+{
+	sigaddset(&just_sigterm, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &just_sigterm, NULL);
+}
+
+static void *await_sigterm(void *unused)
+{
+	(void)unused;
+	while (sigwaitinfo(&just_sigterm, NULL) < 0)
+		;
+	_exit(3);
+}
+
+void sigterm_thread(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, await_sigterm, NULL);
+}
+
+static volatile bool is_spinning;
+
+static void *spin(void *unused)
+{
+	pthread_setname_np(pthread_self(), "spinner");
+	for (is_spinning = true; is_spinning;)
+		;
+	return unused;
+}
+
+void spinning_thread(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, spin, NULL);
+	while (!is_spinning)
+		usleep(1000);
+}
+
+void die_of_timer(void)
+{
+	timer_t timer;
+
+	timer_create(CLOCK_MONOTONIC, NULL, &timer);
+	timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1000000 }, NULL);
+	park();
 }
 
 static void *run_steps(void *steps)

@@ -1,0 +1,5 @@
+/* Signals as people name them. */
+#pragma once
+
+/* Takes 15, TERM, SIGTERM, RTMIN+2 and the like, in either case. Returns 0 for anything else. */
+int signal_parse(const char *word);
