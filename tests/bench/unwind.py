@@ -4,6 +4,8 @@ import os
 import random
 import signal
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from support.process import Process, wait_until
@@ -14,15 +16,23 @@ from workload import (Command, Json, compiler_command, new_store, run_time_s, st
 
 RUNS = 50
 TARGET_SHARE = 0.99
+LISTED_FRAMES = 12
+
+
+def has_finalizer(process: Path) -> bool:
+    """Mono and HotSpot have a thread of this name from their start to their exit."""
+    try:
+        return any(comm.read_text() == "Finalizer\n" for comm in process.glob("task/*/comm"))
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 def started_runtime(run: Process) -> int | None:
-    """The pid of the Mono under `run`, once it has its Finalizer thread."""
+    """The pid of the Mono or JVM under `run`, once it has its Finalizer thread."""
     for stat in Path("/proc").glob("[0-9]*/stat"):
         try:
             parent = int(stat.read_bytes().rpartition(b")")[2].split()[1])
-            if parent == run.pid and any(comm.read_text() == "Finalizer\n"
-                                         for comm in stat.parent.glob("task/*/comm")):
+            if parent == run.pid and has_finalizer(stat.parent):
                 return int(stat.parent.name)
         except (FileNotFoundError, ProcessLookupError):
             continue
@@ -50,7 +60,7 @@ def kill_after(delay_s: float, command: Command, folder: Path) -> Json | None:
 def flaw(thread: Json) -> str | None:
     if "incomplete" in thread:
         return thread["incomplete"]["message"]
-    if not thread["frames"]:
+    if not thread.get("frames"):
         return "no frames"
     for frame in thread["frames"]:
         if frame["kind"] == "gap":
@@ -62,28 +72,49 @@ def flaw(thread: Json) -> str | None:
     return None
 
 
+@dataclass
+class Tally:
+    """Counts the whole threads of reports, and prints each of the others."""
+
+    is_busy: Callable[[Json], bool]
+    find_flaw: Callable[[Json], str | None] = flaw
+    reports: int = 0
+    threads: int = 0
+    whole: int = 0
+    whole_busy: int = 0
+
+    def add(self, report: Json, moment: str) -> None:
+        self.reports += 1
+        self.threads += report["capture"]["threads_expected"]
+        if lost := report["capture"]["threads_expected"] - len(report["threads"]):
+            print(f"  {moment}: {lost} threads are missing")
+        for thread in report["threads"]:
+            if reason := self.find_flaw(thread):
+                print(f"  {moment}, {thread.get('name')!a}: {reason}")
+                print(listing(thread, LISTED_FRAMES), flush=True)
+            else:
+                self.whole += 1
+                self.whole_busy += self.is_busy(thread)
+
+    def conclude(self, what: str) -> bool:
+        """Prints the shares, and returns whether they meet the target."""
+        share = self.whole / self.threads
+        print(f"  {self.whole} of {self.threads} threads whole ({share:.1%}, target "
+              f"{TARGET_SHARE:.0%}) in {self.reports} {what}")
+        print(f"  {self.whole_busy} of {self.reports} for the compiling thread alone", flush=True)
+        return share >= TARGET_SHARE
+
+
+def tally_kills(tally: Tally, command: Command, folder: Path, duration_s: float, runs: int) -> bool:
+    moments = random.Random(1)
+    while tally.reports < runs:
+        delay_s = moments.uniform(0, duration_s)
+        if report := kill_after(delay_s, command, folder):
+            tally.add(report, f"kill {tally.reports + 1} at {delay_s:.3f} s")
+    return tally.conclude(f"kills of a {duration_s:.1f} s compilation")
+
+
 def measure(mono: Mono, folder: Path, runs: int) -> bool:
     command = compiler_command(mono, folder)
-    duration_s = run_time_s(command, folder)
-    moments = random.Random(1)
-    kills = threads = whole = whole_main = 0
-    while kills < runs:
-        delay_s = moments.uniform(0, duration_s)
-        if not (report := kill_after(delay_s, command, folder)):
-            continue
-        kills += 1
-        threads += report["capture"]["threads_expected"]
-        if lost := report["capture"]["threads_expected"] - len(report["threads"]):
-            print(f"  kill {kills} at {delay_s:.3f} s: {lost} threads are missing")
-        for thread in report["threads"]:
-            if reason := flaw(thread):
-                print(f"  kill {kills} at {delay_s:.3f} s, {thread.get('name')!a}: {reason}")
-                print(listing(thread), flush=True)
-            else:
-                whole += 1
-                whole_main += thread.get("main", False)
-
-    print(f"  {whole} of {threads} threads whole ({whole / threads:.1%}, target "
-          f"{TARGET_SHARE:.0%}) in {kills} kills of a {duration_s:.1f} s compilation")
-    print(f"  {whole_main} of {kills} for the compiling thread alone")
-    return whole / threads >= TARGET_SHARE
+    return tally_kills(Tally(lambda thread: thread.get("main", False)), command, folder,
+                       run_time_s(command, folder), runs)

@@ -122,9 +122,9 @@ class Attach(MonoCase):
         host = self.start(self.mono.embedded_command("gated", "workers=1", "import", linked=False))
         self.assert_embedded(self.watch_crash(host, ABORTED))
 
-    def start_host_that_retires(self, step):
+    def start_host_that_retires(self, *steps):
         return self.start(self.mono.embedded_command("off-main-thread", "gate",
-                                                     "retire_main_thread", "gate", step))
+                                                     "retire_main_thread", "gate", *steps))
 
     def test_main_thread_exits_before_the_attach(self):
         host = self.start_host_that_retires("import")
@@ -132,8 +132,9 @@ class Attach(MonoCase):
         self.assert_embedded(self.watch_crash(host, ABORTED))
 
     def test_main_thread_exits_after_the_attach(self):
-        # This death has no signal, so only a probe that still fires can report it.
-        host = self.start_host_that_retires("throw")
+        # This death has no signal, so only a probe that still fires can report it. The watcher
+        # has to bind its probes to another thread first, and nothing tells when it has.
+        host = self.start_host_that_retires("linger", "throw")
         watcher = self.start_watch([host.await_gate()])
         await_leaderless(host)
         report = self.finish_watch(watcher, host, 1)

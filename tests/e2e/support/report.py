@@ -88,8 +88,8 @@ def outline(thread):
     return [{key: frame[key] for key in keys if key in frame} for frame in frames(thread)]
 
 
-def listing(thread):
+def listing(thread, limit=60):
     """A stack for a failure message."""
     lines = [f"  {frame['kind']} {frame.get('name', frame.get('address'))!a} {place(frame) or ''}"
-             for frame in thread["frames"][:60]]
+             for frame in thread.get("frames", [])[:limit]]
     return "\n".join([*lines, f"  incomplete: {thread.get('incomplete')}"])
