@@ -24,7 +24,7 @@ RUNS = 50
 SAMPLES_PER_KILL = 4
 SAMPLES_PER_COMPILATION = 10
 
-FILE_COUNT = 300
+FILE_COUNT = 200
 FILE_TEMPLATE = """
 import java.util.*;
 import java.util.function.*;

@@ -1,8 +1,11 @@
 """However and whenever jitscope meets a process, the report is the same; and only for its scope."""
 
+import contextlib
 import os
+import re
 import shlex
 import signal
+from pathlib import Path
 
 from support.case import ABORTED, KILLED, SEGFAULTED, Case, MonoCase, each_mono
 from support.process import kernel_state, wait_until
@@ -22,6 +25,15 @@ def await_leaderless(target):
     target.open_gate()
     pid = target.await_gate()
     wait_until(lambda: kernel_state(pid) == "Z", lambda: "the main thread did not exit")
+
+
+def uprobe_links(pid):
+    """The ids of a watcher's links to perf events."""
+    links = set()
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            links.update(re.findall(r"^link_type:\tperf\nlink_id:\t(\d+)", path.read_text(), re.M))
+    return links
 
 
 @each_mono
@@ -122,9 +134,9 @@ class Attach(MonoCase):
         host = self.start(self.mono.embedded_command("gated", "workers=1", "import", linked=False))
         self.assert_embedded(self.watch_crash(host, ABORTED))
 
-    def start_host_that_retires(self, *steps):
+    def start_host_that_retires(self, step):
         return self.start(self.mono.embedded_command("off-main-thread", "gate",
-                                                     "retire_main_thread", "gate", *steps))
+                                                     "retire_main_thread", "gate", step))
 
     def test_main_thread_exits_before_the_attach(self):
         host = self.start_host_that_retires("import")
@@ -132,11 +144,15 @@ class Attach(MonoCase):
         self.assert_embedded(self.watch_crash(host, ABORTED))
 
     def test_main_thread_exits_after_the_attach(self):
-        # This death has no signal, so only a probe that still fires can report it. The watcher
-        # has to bind its probes to another thread first, and nothing tells when it has.
-        host = self.start_host_that_retires("linger", "throw")
+        # This death has no signal, so only a probe that still fires can report it.
+        host = self.start_host_that_retires("throw")
         watcher = self.start_watch([host.await_gate()])
+        first_links = uprobe_links(watcher.pid)
+        self.assertTrue(first_links)
         await_leaderless(host)
+        wait_until(lambda: len(uprobe_links(watcher.pid) - first_links) == len(first_links)
+                   and kernel_state(watcher.pid) == "S",
+                   lambda: f"the probes were not bound to another thread by {watcher}")
         report = self.finish_watch(watcher, host, 1)
         self.assert_fields(report["cause"], kind="unhandled-exception")
         self.assert_top(crashed_thread(report), ("Shop.Faults:Throw ()", "throw"))

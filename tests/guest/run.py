@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Runs one death of each shape on Debian 12's two kernels, in QEMU. Usage: run.py CACHE-FOLDER"""
+"""Runs a death of each shape, a live summary and a core on Debian 12's two kernels, in QEMU."""
 
 import shlex
 import sys
@@ -9,17 +9,23 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import machine  # noqa: E402
+from support import runner  # noqa: E402
 from support.case import IMPORT_STACK, Case  # noqa: E402
+from support.java import jar, small_jdk  # noqa: E402
+from support.java_case import LOAD_STACK, MAIN, WORKER, WORKER_STACK  # noqa: E402
 from support.report import crashed_thread, main_thread, parse, thread_where  # noqa: E402
 from support.targets import JITSCOPE, MONO_6_8, library, native  # noqa: E402
 
-WORKER = "order-queue-worker-number-0"
+QUICK_JVM = ("-Xint", "-XX:+UseSerialGC")
 
 
 def script():
     def run(name, *command):
         return (f"{JITSCOPE} run --dir /out/{name} -- {shlex.join(map(str, command))} "
                 f">/out/{name}.log 2>&1")
+
+    def threads(name, source):
+        return f"{JITSCOPE} threads {source} --format json >/out/{name}.json 2>/out/{name}.log"
 
     mono = MONO_6_8.command("workers=1")
     return "\n".join([
@@ -30,6 +36,14 @@ def script():
         run("overflow", native(), "overflow"),
         run("import", *mono, "spinner", "catch_nulls=10", "import"),
         run("throw", *mono, "spinner", "throw"),
+        run("java", *small_jdk().command("workers=1", "load=die_now", flags=QUICK_JVM)),
+        # With no second racer, the main thread spins for ever.
+        f"{native()} idle_threads=2 gate race_to_fault </dev/null >spinning &",
+        "until grep -q ready spinning; do sleep 1; done; sleep 1",
+        threads("live", "-p $!"),
+        "kill $!",
+        f"(ulimit -c unlimited; exec {native()} idle_threads=2 fault_write)",
+        threads("core", "--core core"),
         "mkfifo gate",
         f"{shlex.join(map(str, mono))} gate fresh <gate >started & exec 3>gate",
         "target=$!; until grep -q ready started; do sleep 1; done",
@@ -40,20 +54,27 @@ def script():
 class Guest(Case):
     needs_bpf = False
     metapackage = None
+    cache = None
 
     @classmethod
     def setUpClass(cls):
         assembly = MONO_6_8.assembly()
         files = [JITSCOPE, native(), library(), MONO_6_8.program, *assembly.parent.iterdir(),
                  Path("/etc/mono/config"), Path("/usr/lib/mono/4.5/mscorlib.dll"),
-                 *Path("/usr/lib/mono/aot-cache").glob("*/mscorlib.dll.so")]
-        kernel = machine.kernel_image(cls.metapackage, Path(sys.argv[1]).resolve())
+                 *Path("/usr/lib/mono/aot-cache").glob("*/mscorlib.dll.so"),
+                 *jar().parent.iterdir(),
+                 *(path for path in small_jdk().home.rglob("*") if path.is_file())]
+        kernel = machine.kernel_image(cls.metapackage, cls.cache)
         cls.results = machine.run(kernel, files, script())
 
     def report(self, name):
         found = [data for path, data in self.results.items() if path.startswith(f"{name}/crashes/")]
         self.assertEqual(len(found), 1, self.results[f"{name}.log"].decode()[-3000:])
         return parse(found[0])
+
+    def summary_from(self, name):
+        self.assertTrue(self.results[f"{name}.json"], self.results[f"{name}.log"].decode()[-3000:])
+        return parse(self.results[f"{name}.json"])
 
     def test_doctor(self):
         self.assertEqual(self.results["doctor"], b"0\n", self.results["doctor.log"].decode()[-3000:])
@@ -98,6 +119,35 @@ class Guest(Case):
                           ("Shop.Program:Main (string[])", "managed-main"))
         self.assert_complete(report)
 
+    def test_killed_jvm(self):
+        report = self.report("java")
+        self.assert_fields(report["cause"], kind="killed")
+        self.assert_calls(thread_where(report, name="main"), ("die_now", None), *LOAD_STACK, MAIN)
+        self.assert_calls(thread_where(report, name=WORKER), *WORKER_STACK)
+        self.assert_complete(report)
+
+    def assert_idlers(self, report):
+        idlers = [thread for thread in report["threads"] if not thread.get("main")]
+        self.assertEqual(len(idlers), 2)
+        for thread in idlers:
+            self.assert_calls(thread, ("park", None), ("idle_thread", "idle-thread"))
+        return idlers
+
+    def test_live_threads(self):
+        report = self.summary_from("live")
+        self.assert_fields(main_thread(report), state="running")
+        self.assert_top(main_thread(report), ("race_to_fault", None), ("run_step", "run-step"))
+        for thread in self.assert_idlers(report):
+            self.assert_fields(thread, name="idler", state="sleeping", syscall="pause")
+        self.assert_complete(report)
+
+    def test_kernel_core(self):
+        report = self.summary_from("core")
+        self.assert_fields(report["cause"], kind="fault", signal="SIGSEGV", address="0x10")
+        self.assert_calls(crashed_thread(report), ("fault_write", "fault-write"), ("main", "main"))
+        self.assert_idlers(report)
+        self.assert_complete(report)
+
 
 class Linux_6_1(Guest):
     metapackage = "linux-image-cloud-amd64"
@@ -107,5 +157,14 @@ class Linux_6_12(Guest):
     metapackage = "linux-image-6.12-cloud-amd64"
 
 
+def main():
+    parser = runner.argument_parser(__doc__)
+    parser.add_argument("cache", type=Path, help="the folder that keeps the kernels")
+    arguments = parser.parse_args()
+    Guest.cache = arguments.cache.resolve()
+    suites = map(runner.loader(arguments).loadTestsFromTestCase, [Linux_6_1, Linux_6_12])
+    return runner.run(unittest.TestSuite(suites), arguments)
+
+
 if __name__ == "__main__":
-    unittest.main(defaultTest=["Linux_6_1", "Linux_6_12"], argv=sys.argv[:1], verbosity=2)
+    sys.exit(main())

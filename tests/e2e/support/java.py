@@ -88,3 +88,11 @@ def jar() -> Path:
 @once_per_run
 def _host() -> Path:
     return link(jar().with_name("jvm-host"), "jvm_host.c", *_JNI_HEADERS)
+
+
+@once_per_run
+def small_jdk() -> Jdk:
+    """JDK 17 with only the module java.base."""
+    home = cache_folder("small-jdk") / "jdk"
+    tool(JDK_17.tool("jlink"), *QUICK_TOOL, "--add-modules", "java.base", "--output", home)
+    return Jdk(JDK_17.version, home)

@@ -80,6 +80,16 @@ def _run_classes(jobs: int, fail_fast: bool) -> Iterator[Outcome]:
         pool.shutdown(cancel_futures=True)
 
 
+def _reset_signals() -> None:
+    """Targets would inherit what nohup or a shell's background job ignores or blocks."""
+    ignored_by_python = {signal.SIGPIPE, signal.SIGXFSZ}  # subprocess restores these.
+    for number in signal.valid_signals() - ignored_by_python:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
 def argument_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("-k", metavar="PATTERN", action="append", default=[],
@@ -98,11 +108,7 @@ def loader(arguments: argparse.Namespace) -> unittest.TestLoader:
 
 def run(suite: unittest.TestSuite, arguments: argparse.Namespace) -> int:
     """Prints each test's verdict, then the failures and totals. Returns the exit status."""
-    # A background job ignores SIGINT and SIGQUIT, nohup SIGHUP, and targets would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    for number in signal.SIGHUP, signal.SIGQUIT:
-        signal.signal(number, signal.SIG_DFL)
-
+    _reset_signals()
     by_class: dict[type, list[unittest.TestCase]] = {}
     for test in _tests(suite):
         by_class.setdefault(type(test), []).append(test)
