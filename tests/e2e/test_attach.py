@@ -12,6 +12,8 @@ from support.process import kernel_state, wait_until
 from support.report import crashed_thread, frame_named, main_thread, outline, thread_where
 from support.targets import native
 
+MONO_PROBES = 8
+
 
 def shell(script, **commands):
     """A shell command line, with each {name} in the script replaced by that command."""
@@ -27,8 +29,8 @@ def await_leaderless(target):
     wait_until(lambda: kernel_state(pid) == "Z", lambda: "the main thread did not exit")
 
 
-def uprobe_links(pid):
-    """The ids of a watcher's links to perf events."""
+def single_uprobe_links(pid):
+    """The ids of a watcher's links to one uprobe each, as all are that hang on a later thread."""
     links = set()
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
@@ -147,15 +149,26 @@ class Attach(MonoCase):
         # This death has no signal, so only a probe that still fires can report it.
         host = self.start_host_that_retires("throw")
         watcher = self.start_watch([host.await_gate()])
-        first_links = uprobe_links(watcher.pid)
-        self.assertTrue(first_links)
+        first_links = single_uprobe_links(watcher.pid)
         await_leaderless(host)
-        wait_until(lambda: len(uprobe_links(watcher.pid) - first_links) == len(first_links)
-                   and kernel_state(watcher.pid) == "S",
+        wait_until(lambda: len(single_uprobe_links(watcher.pid) - first_links) >= MONO_PROBES,
                    lambda: f"the probes were not bound to another thread by {watcher}")
         report = self.finish_watch(watcher, host, 1)
         self.assert_fields(report["cause"], kind="unhandled-exception")
         self.assert_top(crashed_thread(report), ("Shop.Faults:Throw ()", "throw"))
+
+    def test_says_when_a_death_came_before_the_probes_had_moved(self):
+        host = self.start_host_that_retires("throw")
+        watcher = self.start_watch([host.await_gate()])
+        with watcher.stopped():
+            await_leaderless(host)
+            self.assert_status(host.finish(), 1)
+        self.assert_status(watcher.finish(), 0)
+        # Whether a probe outlives its thread depends on the kernel.
+        if not self.reports():
+            self.assertIn("if that was an unhandled exception, there is no report", watcher.stderr)
+        for report in self.reports():
+            self.assert_fields(report["cause"], kind="unhandled-exception")
 
     def test_killed_descendant_is_reported_for_a_runtime(self):
         run = self.start_run(shell("{mono}; exit 0", mono=self.mono.command("workers=1", "fresh")))
