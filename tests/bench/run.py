@@ -5,6 +5,7 @@ unwind    mcs is killed at random moments: how many of its threads come out whol
 latency   the time from a fault to the stored report
 overhead  the run time of mcs, watched and unwatched; and the watcher's memory
 script    a script runs Monos that throw at once: are the probes in soon enough?
+javac     javac is sampled live and killed: how many of its threads come out whole?
 threads   `threads -p` beside jstack and jhsdb, on a JVM with 200 threads
 """
 
@@ -18,6 +19,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
+import javac  # noqa: E402
 import latency  # noqa: E402
 import overhead  # noqa: E402
 import script  # noqa: E402
@@ -27,14 +29,15 @@ from support.java import JDKS  # noqa: E402
 from support.targets import MONOS  # noqa: E402
 
 MONO_BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead, "script": script}
-JDK_BENCHMARKS = {"threads": threads}
+JDK_BENCHMARKS = {"javac": javac, "threads": threads}
 SUITES = (("Mono", MONOS, MONO_BENCHMARKS), ("JDK", JDKS, JDK_BENCHMARKS))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", choices=MONO_BENCHMARKS | JDK_BENCHMARKS, help="run one benchmark")
+    parser.add_argument("--only", choices=MONO_BENCHMARKS | JDK_BENCHMARKS,
+                        help="run one benchmark")
     parser.add_argument("--runs", type=int, help="runs for each figure")
     arguments = parser.parse_args()
 

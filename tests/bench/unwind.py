@@ -29,14 +29,8 @@ def has_finalizer(process: Path) -> bool:
 
 def started_runtime(run: Process) -> int | None:
     """The pid of the Mono or JVM under `run`, once it has its Finalizer thread."""
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            parent = int(stat.read_bytes().rpartition(b")")[2].split()[1])
-            if parent == run.pid and has_finalizer(stat.parent):
-                return int(stat.parent.name)
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-    return None
+    children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+    return next((int(pid) for pid in children if has_finalizer(Path(f"/proc/{pid}"))), None)
 
 
 def kill_after(delay_s: float, command: Command, folder: Path) -> Json | None:
