@@ -370,6 +370,19 @@ class Managed(MonoCase):
         self.assertTrue(worker["is_managed"])
         self.assertTrue(any("token" in frame for frame in worker["managed_frames"]), worker)
 
+    def test_ended_thread_does_not_get_its_successors_name(self):
+        pid = self.start(self.mono.command("shifts", "gate")).await_gate()
+        codes = set()
+        for _ in range(15):
+            report = self.summary("-p", pid)
+            codes.update(warning_codes(report))
+            self.assert_fields(thread_where(report, managed_id=1), main=True)
+            for thread in report["threads"]:
+                for own, other in ("Day", "Night"), ("Night", "Day"):
+                    if f"Shop.Workers:{own} ()" in names(thread):
+                        self.assertNotEqual(thread["name"], other)
+        self.assertIn("threads-ended-since", codes)
+
     def test_embedded_runtime(self):
         target = self.start(self.mono.embedded_command("plain", "workers=1", "gate"))
         report = self.summary("-p", target.await_gate())

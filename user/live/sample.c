@@ -7,10 +7,13 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/strbuf.h"
 #include "base/warning.h"
+#include "compose/scene.h"
 #include "live/watchdog.h"
+#include "report/query.h"
 
 #define TRIES 8
 #define STALL_S 10
@@ -267,6 +270,47 @@ static char *tids_describe(const pid_list *tids)
 			 tids->count > shown ? ", ..." : "");
 }
 
+static bool thread_is_of_runtime(const json_t *thread)
+{
+	return json_object_get(thread, "runtime_record") ||
+	       frames_have_managed(json_object_get(thread, "frames"));
+}
+
+/*
+ * A runtime's list is read after the stacks, and matched by them. By then a new thread may have the
+ * stack of one that has ended.
+ */
+static void sample_disown_ended(const struct sample *sample, json_t *report)
+{
+	static const char *const facts[] = {
+		"name",		  "managed",	   "managed_id",     "runtime_record",
+		"runtime_object", "runtime_state", "virtual_thread", "waits_for",
+	};
+	cleanup(pid_list_deinit) pid_list ended = { 0 };
+	json_t *thread;
+	size_t i;
+
+	json_array_foreach(json_object_get(report, "threads"), i, thread) {
+		uint32_t tid = json_integer_value(json_object_get(thread, "tid"));
+
+		if (!thread_is_of_runtime(thread) || proc_thread_lives(sample->live->proc_fd, tid))
+			continue;
+		for (size_t fact = 0; fact < ARRAY_SIZE(facts); fact++)
+			json_object_del(thread, facts[fact]);
+		json_set_comm(thread, "name",
+			      capture_find_thread(&sample->capture, tid)->record.comm);
+		json_set_text(thread, "name_source", "kernel");
+		vec_push(&ended, tid);
+	}
+
+	cleanup(freep) char *which = tids_describe(&ended);
+	if (ended.count)
+		report_warn(report, "threads-ended-since",
+			    "%s ended just after being copied, so the runtime's name and state are "
+			    "left out",
+			    which);
+}
+
 static void sample_amend(void *context, json_t *report)
 {
 	struct sample *sample = context;
@@ -288,6 +332,8 @@ static void sample_amend(void *context, json_t *report)
 		report_warn(report, "process-ended",
 			    "the process ended or ran another program just after its threads were "
 			    "copied, so what lay in its memory may be missing");
+	else
+		sample_disown_ended(sample, report);
 }
 
 struct summary_source sample_source(struct sample *sample, const struct debug_search *search)

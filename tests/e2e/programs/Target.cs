@@ -86,6 +86,21 @@ static class Workers {
 		for (;;) spinning = true;
 	}
 
+	// Each of these threads takes over the stack of the one before.
+	public static void StartShifts ()
+	{
+		new Thread (() => {
+			for (bool day = true;; day = !day) {
+				var thread = day ? new Thread (Day) { Name = "Day" } : new Thread (Night) { Name = "Night" };
+				thread.Start ();
+				thread.Join ();
+			}
+		}) { Name = "shifts", IsBackground = true }.Start ();
+	}
+
+	[OwnFrame (NoInlining)] static void Day () => Thread.Sleep (2);
+	[OwnFrame (NoInlining)] static void Night () => Thread.Sleep (2);
+
 	// These spend nearly all their time in the runtime, turning a signal into an exception.
 	public static void StartFaulters ()
 	{
@@ -333,6 +348,7 @@ static class Program {
 		case "in_forked_child": Faults.Fork (argument); break;
 		case "hoard": Faults.Hoard (); break;
 		case "spinner": Workers.StartSpinner (); break;
+		case "shifts": Workers.StartShifts (); break;
 		case "in_new_domain": Tenant.RunInNewDomain (argument); break;
 		case "fault_for_ever": Workers.StartFaulters (); break;
 		case "descend_1000": Faults.Descend (1000, argument); break;
