@@ -251,6 +251,13 @@ class Gcores(NativeCase):
         self.assertEqual(reports.parse(reader.stdout.encode()), self.read_core(core))
         self.assertEqual(list(spool.iterdir()), [])
 
+    def test_zstd_that_starts_with_a_skippable_frame(self):
+        """As pzstd writes it."""
+        core = self.parked_core()
+        packed = self.packed(core)
+        packed.write_bytes(struct.pack("<III", 0x184d2a50, 4, 0) + packed.read_bytes())
+        self.assertEqual(self.read_core(packed), self.read_core(core))
+
 
 class Binaries(NativeCase):
     def setUp(self):
@@ -471,6 +478,17 @@ class MonoCores(Cores, MonoCase):
         else:
             self.assertIn("is the handler's", warnings(report)["first-fault-overwritten"])
             self.assert_calls(crashed_thread(report), ("mono_handle_native_crash", None))
+
+    def test_fault_whose_signal_frame_is_overwritten(self):
+        """Mono handles SIGBUS on the thread's own stack, and then calls over the frame."""
+        for step in "fault_bus", "on_managed_thread=fault_bus":
+            with self.subTest(step):
+                report = self.die("catch_nulls=1", step)
+                self.assertEqual(report["cause"], {"kind": "fault"})
+                self.assertIn("signal and address", warnings(report)["first-fault-overwritten"])
+                self.assert_top(crashed_thread(report), ("fault_bus", "fault-bus"),
+                                ("run_step", "run-step"))
+                self.assert_complete(report)
 
     def test_fault_whose_handler_stays(self):
         report = self.die("catch_nulls=1", "fault_divide")

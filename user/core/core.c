@@ -121,10 +121,10 @@ static void core_amend(void *context, json_t *report)
 			    dump->size, dump->whole_size,
 			    dump->notes_are_cut ? ", and some threads may be missing" : "");
 	if (core->first_fault != FIRST_FAULT_KNOWN)
-		report_warn(report, "first-fault-overwritten",
-			    "the crash handler faulted too, and %s",
+		report_warn(report, "first-fault-overwritten", "the crash handler %s",
 			    core->first_fault == FIRST_FAULT_LOST
-				    ? "overwrote the first fault; the cause shown is the handler's"
+				    ? "faulted too, and overwrote the first fault; the cause shown "
+				      "is the handler's"
 				    : "overwrote the first fault's signal and address");
 	if (dump->is_damaged)
 		report_warn(report, "core-damaged",

@@ -7,6 +7,7 @@
 #include "core/first_fault.h"
 
 #include "compose/signal.h"
+#include "core/forged_call.h"
 #include "core/records.h"
 #include "core/signal_frame.h"
 
@@ -265,57 +266,40 @@ static bool inquiry_try_thread(struct inquiry *inquiry, const struct elf_prstatu
 	return found;
 }
 
-/* Finds the registers of a forged call's fault, if the runtime has kept them on the stack. */
-static bool fault_recover_regs(const struct inquiry *inquiry, const struct frame *place,
-			       __u64 ret[DWARF_REGS])
-{
-	const struct rec_thread thread = { .fault_ip = place->ip };
-
-	for (uint64_t below = 0; below <= FORGED_FUNCTION_MAX; below += WORD_SIZE) {
-		struct step step = { .memory = inquiry->scene->memory };
-
-		step.regs.value[DWARF_IP] = place->ip;
-		step.regs.value[DWARF_SP] = place->sp;
-		inquiry->scene->runtime->ops->repair(&thread, (place->sp & -WORD_SIZE) - below,
-						     &step);
-		if (step.interrupted && step.regs.value[DWARF_SP] == place->sp) {
-			memcpy(ret, step.regs.value, sizeof(step.regs.value));
-			return true;
-		}
-	}
-	return false;
-}
-
-/*
- * If a forged call's function faults too, its signal frame replaces the first fault's. The stack
- * then passes through that function, and may still have the first fault's registers.
- */
-static enum first_fault inquiry_look_further(const struct inquiry *inquiry,
-					     struct signal_event *fault)
+/* If a forged call's function faults too, its signal frame replaces the first fault's. */
+static bool inquiry_is_within_forged_call(const struct inquiry *inquiry,
+					  const struct signal_event *fault)
 {
 	uint64_t entry = inquiry->left_frame.context.gregs[REG_RIP];
 	struct runtime *runtime = inquiry->scene->runtime;
 	cleanup(walk_deinit) struct walk walk = { 0 };
-	struct signal_event first = { .time_ns = CORE_TIME_NS, .code = SIGNAL_CODE_LOST };
-	bool is_forged = false;
 
 	if (!runtime || !inquiry->left.time_ns || entry == inquiry->left.regs[DWARF_IP] ||
 	    memcmp(fault->regs, inquiry->left.regs, sizeof(fault->regs)) != 0)
-		return FIRST_FAULT_KNOWN;
+		return false;
 	scene_walk(inquiry->scene, inquiry->thread, fault->regs, &walk);
 	vec_foreach(frame, &walk.frames) {
-		if (!frame->gap && runtime->ops->owns(runtime, frame_address(frame)))
-			return FIRST_FAULT_KNOWN;
-		if (is_forged && frame->interrupted &&
-		    fault_recover_regs(inquiry, frame, first.regs)) {
-			*fault = first;
-			return FIRST_FAULT_PLACE_ONLY;
-		}
-		if (is_forged || frame->gap)
-			break;
-		is_forged = frame->ip - entry < FORGED_FUNCTION_MAX;
+		if (frame->gap || runtime->ops->owns(runtime, frame_address(frame)))
+			return false;
+		if (frame->ip - entry < FORGED_FUNCTION_MAX)
+			return true;
 	}
-	return is_forged ? FIRST_FAULT_LOST : FIRST_FAULT_KNOWN;
+	return false;
+}
+
+/* Looks for an earlier fault than the outermost that has a signal frame. */
+static enum first_fault inquiry_look_further(const struct inquiry *inquiry, struct rec_death *death)
+{
+	const struct captured_thread *thread =
+		capture_find_thread(inquiry->scene->input->capture, death->crashed_tid);
+	struct signal_event first = { .time_ns = CORE_TIME_NS, .code = SIGNAL_CODE_LOST };
+
+	if (forged_call_find(inquiry->scene, thread, death->signal.regs, first.regs)) {
+		death->signal = first;
+		return FIRST_FAULT_PLACE_ONLY;
+	}
+	return inquiry_is_within_forged_call(inquiry, &death->signal) ? FIRST_FAULT_LOST
+								      : FIRST_FAULT_KNOWN;
 }
 
 enum first_fault first_fault_find(const struct dump *dump, struct scene *scene)
@@ -325,12 +309,10 @@ enum first_fault first_fault_find(const struct dump *dump, struct scene *scene)
 
 	if (death->trigger != DEATH_SIGNAL)
 		return FIRST_FAULT_KNOWN;
-	vec_foreach(status, &dump->threads) {
-		if (inquiry_try_thread(&inquiry, status))
-			return inquiry_look_further(&inquiry, &death->signal);
-		/* What a handler sends to its whole process is taken by any thread. */
-		if (!inquiry.last.sender.is_self || inquiry.last.code != SI_USER)
+	/* What a handler sends to its whole process is taken by any thread. */
+	vec_foreach(status, &dump->threads)
+		if (inquiry_try_thread(&inquiry, status) || !inquiry.last.sender.is_self ||
+		    inquiry.last.code != SI_USER)
 			break;
-	}
-	return FIRST_FAULT_KNOWN;
+	return inquiry_look_further(&inquiry, death);
 }

@@ -4,7 +4,7 @@
 #include "compose/scene.h"
 #include "core/dump.h"
 
-/* What is left of it, since a handler that faults too may overwrite it. */
+/* What is left of it, since a crash handler may overwrite it. */
 enum first_fault {
 	FIRST_FAULT_KNOWN,
 	FIRST_FAULT_PLACE_ONLY,

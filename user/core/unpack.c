@@ -13,6 +13,7 @@
 #include <zstd.h>
 
 #include "base/alloc.h"
+#include "base/cursor.h"
 #include "base/log.h"
 
 #define HOLE_BYTES 4096
@@ -42,6 +43,16 @@ static const struct {
 static bool view_starts_with(const struct file_view *view, const char *magic)
 {
 	return view->size >= strlen(magic) && memcmp(view->data, magic, strlen(magic)) == 0;
+}
+
+/* pzstd starts with a skippable frame. */
+static bool view_is_zstd(const struct file_view *view)
+{
+	struct cursor bytes = cursor_make(view->data, view->size);
+	uint32_t magic = cursor_u32(&bytes);
+
+	return magic == ZSTD_MAGICNUMBER ||
+	       (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
 static int spool_open(struct spool *spool)
@@ -165,7 +176,7 @@ int core_file_map(const char *path, struct file_view *ret)
 	int err = fd < 0 ? fd : file_view_init(fd, &view);
 	if (err)
 		return log_errno(err, "cannot read %s", path);
-	if (view_starts_with(&view, "\x28\xb5\x2f\xfd"))
+	if (view_is_zstd(&view))
 		return unpack(path, &view, ret);
 	for (size_t i = 0; i < ARRAY_SIZE(other_formats); i++)
 		if (view_starts_with(&view, other_formats[i].magic))
