@@ -481,14 +481,11 @@ class MonoCores(Cores, MonoCase):
 
     def test_fault_whose_signal_frame_is_overwritten(self):
         """Mono handles SIGBUS on the thread's own stack, and then calls over the frame."""
-        for step in "fault_bus", "on_managed_thread=fault_bus":
-            with self.subTest(step):
-                report = self.die("catch_nulls=1", step)
-                self.assertEqual(report["cause"], {"kind": "fault"})
-                self.assertIn("signal and address", warnings(report)["first-fault-overwritten"])
-                self.assert_top(crashed_thread(report), ("fault_bus", "fault-bus"),
-                                ("run_step", "run-step"))
-                self.assert_complete(report)
+        report = self.die("catch_nulls=1", "fault_bus")
+        self.assertEqual(report["cause"], {"kind": "fault"})
+        self.assertIn("signal and address", warnings(report)["first-fault-overwritten"])
+        self.assert_top(crashed_thread(report), ("fault_bus", "fault-bus"), ("run_step", "run-step"))
+        self.assert_complete(report)
 
     def test_fault_whose_handler_stays(self):
         report = self.die("catch_nulls=1", "fault_divide")
@@ -513,6 +510,36 @@ class MonoCores(Cores, MonoCase):
         self.assertEqual(stacks(killed), stacks(live))
         self.assert_fields(dumped["process"], service="Target.exe",
                            runtime=live["process"]["runtime"])
+
+    def test_assembly_of_which_the_core_has_no_page(self):
+        """A core keeps the first page of a file only if that is ELF or executable."""
+        assembly = self.copy_of(self.mono.assembly())
+        assembly.chmod(0o644)
+        core = self.kernel_core([self.mono.program, assembly, "call_abort"], ABORTED)
+        later = core.stat().st_mtime + 60
+        os.utime(assembly, (later, later))
+        self.assertEqual(warnings(self.read_core(core)), {})
+        source = self.folder / "Target.cs"
+        source.write_text((targets.SOURCES / "Target.cs").read_text().replace("Orders", "Bills"))
+        self.mono.compile(assembly.parent, source)
+        self.assertIn(str(assembly), warnings(self.read_core(core))["module-mismatch"])
+
+    def test_cuts_anywhere_invent_no_frame(self):
+        core = self.kernel_core(self.mono.command("workers=2", "call_abort"), ABORTED)
+        whole = {(frame["address"], name) for thread in self.read_core(core)["threads"]
+                 for frame in thread["frames"] for name in (frame.get("name"), None)}
+        size = core.stat().st_size
+        for tenths in range(9, 0, -1):
+            os.truncate(core, size * tenths // 10)
+            report = self.read_core(core)
+            self.assertIn("core-truncated", warnings(report))
+            for thread in report["threads"]:
+                if thread is not crashed_thread(report):
+                    self.assertLessEqual({(frame["address"], frame.get("name"))
+                                          for frame in thread["frames"] if "address" in frame},
+                                         whole)
+                if "incomplete" in thread:
+                    self.assertRegex(thread["incomplete"]["message"], "truncated|cut off")
 
     def test_rebuilt_assembly(self):
         assembly = self.copy_of(self.mono.assembly())

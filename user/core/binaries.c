@@ -31,6 +31,7 @@ struct mapped {
 	uint64_t last_page; /* the offset of the last page that is mapped */
 	bool is_code;
 	bool is_wanted;
+	bool is_judged; /* by the runtime, which has its own record of the file */
 
 	int error;
 	char *found_id; /* of a file that does not match */
@@ -325,6 +326,7 @@ static char *mapped_problem(const struct mapped *file)
 /* The core knows the build id that is needed, whatever file is there. */
 static void binaries_amend_modules(const struct binaries *binaries, json_t *modules)
 {
+	bool is_whole = binaries->dump->size == binaries->dump->whole_size;
 	json_t *module;
 	size_t index;
 	uint64_t base;
@@ -334,11 +336,16 @@ static void binaries_amend_modules(const struct binaries *binaries, json_t *modu
 			json_get_hex(module, "base", &base)
 				? vec_floor(&binaries->mappings, start, base)
 				: NULL;
-		const struct mapped *file = mapping && mapping->start == base
-						    ? binaries_file_of(binaries, mapping)
-						    : NULL;
+		struct mapped *file = mapping && mapping->start == base
+					      ? binaries_file_of(binaries, mapping)
+					      : NULL;
 
-		if (!file || !file->error || !json_object_get(module, "unavailable"))
+		if (!file)
+			continue;
+
+		bool is_unavailable = json_object_get(module, "unavailable");
+		file->is_judged |= is_unavailable || (is_whole && json_object_get(module, "mvid"));
+		if (!file->error || !is_unavailable)
 			continue;
 
 		cleanup(freep) char *problem = mapped_problem(file);
@@ -356,7 +363,7 @@ void binaries_explain(const struct binaries *binaries, uint64_t core_time_s, jso
 	hash_foreach(file, binaries->table) {
 		bool differs = file->error == -ESTALE && file->head.size;
 
-		if (!file->error && file->is_wanted && !file->head.size &&
+		if (!file->error && file->is_wanted && !file->head.size && !file->is_judged &&
 		    file->mtime_s > core_time_s)
 			report_warn(report, "module-unverified",
 				    "%s is newer than the core, which holds nothing to check it by",

@@ -86,6 +86,17 @@ void core_free(struct core *core)
 	free(core);
 }
 
+/* A runtime's unwind rules lie in its heap. */
+static void note_blame_truncation(json_t *note)
+{
+	if (member_equals(note, "code", "bad-unwind-info") ||
+	    member_equals(note, "code", "no-unwind-info") ||
+	    member_equals(note, "code", "code-unreadable"))
+		json_object_set_new(note, "message",
+				    json_sprintf("%s; the core is truncated, which may be why",
+						 json_get_text(note, "message")));
+}
+
 /* The unwinder knows only that a stack could not be read. */
 static void core_explain_stacks(const struct core *core, json_t *threads)
 {
@@ -96,6 +107,8 @@ static void core_explain_stacks(const struct core *core, json_t *threads)
 	json_array_foreach(threads, index, thread) {
 		json_t *note = json_object_get(thread, "incomplete");
 
+		if (core->dump.size < core->dump.whole_size)
+			note_blame_truncation(note);
 		if (!member_equals(note, "code", "stack-unreadable") ||
 		    !json_get_hex(json_object_get(thread, "registers"), "sp", &sp))
 			continue;
