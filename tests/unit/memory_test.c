@@ -30,7 +30,7 @@ static size_t read_anything(struct memory *memory, uint64_t address, void *buffe
 
 static void test_a_read_does_not_wrap_around(void **state)
 {
-	struct memory everything = { read_anything };
+	struct memory everything = { .read = read_anything };
 	cleanup(freep) char *copy = memory_dup(&everything, UINT64_MAX - 4, 4);
 
 	(void)state;

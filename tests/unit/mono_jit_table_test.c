@@ -272,7 +272,7 @@ static void test_the_caps_of_a_scan_do_not_multiply(void **state)
 	cleanup(process_freep) struct process *process = process_new(DOMAINS_MAX);
 	cleanup(freep) uint64_t *null_chunks = xzalloc(JIT_CHUNKS_MAX * sizeof(*null_chunks));
 	uint64_t domain = add_domain(process, null_chunks, JIT_CHUNKS_MAX);
-	struct rationed memory = { { rationed_read }, process->heap->memory, 4000000 };
+	struct rationed memory = { { .read = rationed_read }, process->heap->memory, 4000000 };
 
 	(void)state;
 	for (uint64_t i = 0; i < DOMAINS_MAX; i++)

@@ -55,6 +55,9 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, stru
 	case ZYDIS_MNEMONIC_ENDBR64:
 		ret->form = INSN_LANDING;
 		break;
+	case ZYDIS_MNEMONIC_RET:
+		ret->form = INSN_RETURN;
+		break;
 	case ZYDIS_MNEMONIC_CALL:
 	case ZYDIS_MNEMONIC_JMP:
 		classify_transfer(&decoded, &operands[0], ret);

@@ -18,6 +18,7 @@ enum instruction_form {
 	INSN_CALL_REGISTER,
 	INSN_CALL_MEMORY,
 	INSN_JUMP, /* unconditional, to target */
+	INSN_RETURN,
 };
 
 struct instruction {

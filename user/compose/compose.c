@@ -8,6 +8,7 @@
 #include "base/version.h"
 #include "base/warning.h"
 #include "compose/frames.h"
+#include "compose/locks.h"
 #include "compose/threads.h"
 
 /* A verdict at an exit or an exec comes too late to say what the process was like. */
@@ -192,6 +193,7 @@ static json_t *scene_report(struct scene *scene)
 	warn_of_runtime(scene, code_is_known, report);
 	if (scene->runtime)
 		scene->runtime->ops->describe_process(scene->runtime, report);
+	compose_locks(scene, threads, report);
 	json_object_set_new(report, "modules", describe_modules(scene, report));
 	json_object_set_new(report, "threads", threads);
 	return report;

@@ -18,7 +18,7 @@ int live_memory_init(int proc_fd, struct live_memory *ret)
 
 	if (fd < 0)
 		return -errno;
-	*ret = (struct live_memory){ { live_read }, fd };
+	*ret = (struct live_memory){ { .read = live_read }, fd };
 	return 0;
 }
 

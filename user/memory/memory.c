@@ -44,6 +44,19 @@ char *memory_string(struct memory *memory, uint64_t address, size_t max)
 	return take_ptr(text);
 }
 
+uint64_t memory_skip(struct memory *memory, uint64_t address)
+{
+	return memory->skip ? memory->skip(memory, address) : (address | (MEMORY_PAGE - 1)) + 1;
+}
+
+static uint64_t layers_skip(struct memory *memory, uint64_t address)
+{
+	struct memory_layers *layers = (struct memory_layers *)memory;
+	uint64_t upper = memory_skip(layers->upper, address), lower = memory_skip(layers->lower, address);
+
+	return upper - address < lower - address ? upper : lower;
+}
+
 static size_t layers_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
 	struct memory_layers *layers = (struct memory_layers *)memory;
@@ -51,16 +64,14 @@ static size_t layers_read(struct memory *memory, uint64_t address, void *buffer,
 
 	if (got)
 		return got;
-	got = layers->lower->read(layers->lower, address, buffer, size);
-	for (size_t i = 1; i < got; i++)
-		if (layers->upper->read(layers->upper, address + i, (char *)buffer + i, 1))
-			return i;
-	return got;
+
+	uint64_t hole = memory_skip(layers->upper, address) - address;
+	return layers->lower->read(layers->lower, address, buffer, size < hole ? size : hole);
 }
 
 struct memory_layers memory_layers_make(struct memory *upper, struct memory *lower)
 {
-	return (struct memory_layers){ { layers_read }, upper, lower };
+	return (struct memory_layers){ { layers_read, layers_skip }, upper, lower };
 }
 
 uint64_t peek_uint(struct peek *peek, uint64_t address, size_t width)

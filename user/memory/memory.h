@@ -8,9 +8,15 @@
 struct memory {
 	/* Returns how many of the bytes, from the first on, this source has. */
 	size_t (*read)(struct memory *memory, uint64_t address, void *buffer, size_t size);
+
+	/* Where it may next have a byte, if it lacks `address`. NULL if that is at the next page. */
+	uint64_t (*skip)(struct memory *memory, uint64_t address);
 };
 
+#define MEMORY_PAGE 4096
+
 bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size);
+uint64_t memory_skip(struct memory *memory, uint64_t address);
 
 /* Returns a malloc'ed copy, or NULL. */
 void *memory_dup(struct memory *memory, uint64_t address, size_t size);

@@ -50,11 +50,23 @@ static size_t pieces_read(struct memory *memory, uint64_t address, void *buffer,
 	return size;
 }
 
+static uint64_t pieces_skip(struct memory *memory, uint64_t address)
+{
+	struct pieces *pieces = (struct pieces *)memory;
+
+	if (!pieces->sorted)
+		pieces_sort(pieces);
+
+	const struct piece *before = vec_floor(&pieces->index, address, address);
+	size_t next = before ? before - pieces->index.items + 1 : 0;
+	return next < pieces->index.count ? pieces->index.items[next].address : UINT64_MAX;
+}
+
 struct pieces *pieces_new(void)
 {
 	struct pieces *pieces = xzalloc(sizeof(*pieces));
 
-	pieces->memory.read = pieces_read;
+	pieces->memory = (struct memory){ pieces_read, pieces_skip };
 	return pieces;
 }
 

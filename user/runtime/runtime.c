@@ -1,9 +1,10 @@
 #include "runtime/runtime.h"
 
 #include "base/text.h"
+#include "runtime/hotspot/hotspot.h"
 #include "runtime/mono/mono.h"
 
-const struct runtime_ops *const runtimes[] = { &mono_ops, NULL };
+const struct runtime_ops *const runtimes[] = { &mono_ops, &hotspot_ops, NULL };
 
 struct runtime_build *runtime_build_new(struct binary *binary)
 {

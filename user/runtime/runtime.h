@@ -32,6 +32,7 @@ struct runtime_wait {
 	uint64_t address;
 	char *class_name; /* malloc'ed, or NULL */
 	uint64_t owner;	  /* that thread's `runtime_record`, or 0 */
+	char *owner_name; /* malloc'ed, for an owner that may have no kernel thread; or NULL */
 };
 
 /* The runtime's account of a death. */

@@ -1,0 +1,115 @@
+#include "runtime/hotspot/build.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "runtime/recipe_writer.h"
+
+#define VERSION_START " JRE ("
+#define VERSION_END "), built on "
+
+/* The tables tell where fields are, but not how frames and scopes are encoded. */
+static const unsigned supported[] = { 8, 11, 17, 21, 25 };
+
+static const char *const exports[EXPORT_COUNT] = {
+	[EXPORT_FIELDS] = "gHotSpotVMStructs",
+	[EXPORT_FIELD_STRIDE] = "gHotSpotVMStructEntryArrayStride",
+	[EXPORT_FIELD_OWNER] = "gHotSpotVMStructEntryTypeNameOffset",
+	[EXPORT_FIELD_NAME] = "gHotSpotVMStructEntryFieldNameOffset",
+	[EXPORT_FIELD_TYPE] = "gHotSpotVMStructEntryTypeStringOffset",
+	[EXPORT_FIELD_IS_STATIC] = "gHotSpotVMStructEntryIsStaticOffset",
+	[EXPORT_FIELD_OFFSET] = "gHotSpotVMStructEntryOffsetOffset",
+	[EXPORT_FIELD_ADDRESS] = "gHotSpotVMStructEntryAddressOffset",
+	[EXPORT_TYPES] = "gHotSpotVMTypes",
+	[EXPORT_TYPE_STRIDE] = "gHotSpotVMTypeEntryArrayStride",
+	[EXPORT_TYPE_NAME] = "gHotSpotVMTypeEntryTypeNameOffset",
+	[EXPORT_TYPE_SIZE] = "gHotSpotVMTypeEntrySizeOffset",
+};
+
+/* "… for linux-amd64 JRE (a vendor's words) (1.8.0_472-b08), built on …" */
+static void find_version(struct binary *binary, struct hotspot_build *build)
+{
+	const char *text = binary_find_string(binary, VERSION_START);
+	const char *end = text ? strstr(text, VERSION_END) : NULL;
+	const char *start = end ? memrchr(text, '(', end - text) : NULL;
+	char *version = build->common.version;
+
+	if (!start)
+		return;
+	snprintf(version, sizeof(build->common.version), "%.*s",
+		 (int)strspn(start + 1, "0123456789._"), start + 1);
+	build->major = strtoul(version + (text_starts_with(version, "1.") ? 2 : 0), NULL, 10);
+}
+
+static char *hotspot_analyse(struct binary *binary, struct hotspot_build *build)
+{
+	for (size_t i = 0; i < EXPORT_COUNT; i++) {
+		build->exports[i] = binary_export(binary, exports[i]);
+		if (!build->exports[i])
+			return xasprintf("it does not export %s", exports[i]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(supported); i++)
+		if (build->major == supported[i])
+			return NULL;
+	return xstrdup("only JDK 8, 11, 17, 21 and 25 are supported");
+}
+
+struct runtime_build *hotspot_inspect(struct binary *binary)
+{
+	if (!binary_export(binary, exports[EXPORT_FIELDS]))
+		return NULL;
+
+	struct hotspot_build *build = xzalloc(sizeof(*build));
+	find_version(binary, build);
+	build->common.refusal = hotspot_analyse(binary, build);
+	return &build->common;
+}
+
+static void add_site(struct runtime_build *build, uint64_t address, enum hotspot_site purpose,
+		     enum site_verdict verdict, uint16_t entry, uint8_t arg)
+{
+	vec_push(&build->sites, (struct probe_site){ .address = address,
+						     .purpose = purpose,
+						     .entry = entry,
+						     .arg = arg,
+						     .verdict = verdict });
+}
+
+/* Each function is found by a string that only it uses, so a stripped file will do. */
+void hotspot_find_sites(struct binary *binary, struct runtime_build *common)
+{
+	enum { FATAL, EXIT, CRASH, ANCHOR_COUNT };
+	enum { L_STRING, L_ERROR };
+	static const char *const anchors[ANCHOR_COUNT] = {
+		[FATAL] = "[Too many errors, abort]",
+		[EXIT] = "Terminating due to java.lang.OutOfMemoryError: ",
+		[CRASH] = "Aborting due to java.lang.OutOfMemoryError: ",
+	};
+	/* clang-format off */
+	const struct recipe_step source[] = {
+	R_LABEL(L_ERROR),
+		R_COPY(VM_ERROR_ID, 4), R_VISIT(VM_ERROR_MESSAGE, L_STRING),
+		R_VISIT(VM_ERROR_DETAIL, L_STRING), R_END,
+	R_LABEL(L_STRING),
+		R_STRING, R_END,
+	};
+	/* clang-format on */
+	struct recipe_labels labels = recipe_book_write(&common->book, source, ARRAY_SIZE(source));
+	bool has_object = ((struct hotspot_build *)common)->major == 8;
+	uint64_t uses[ANCHOR_COUNT];
+
+	binary_find_string_uses(binary, anchors, ANCHOR_COUNT, uses);
+
+	uint64_t fatal = binary_function_entry(binary, uses[FATAL]);
+	uint64_t out_of_memory = binary_function_entry(binary, uses[EXIT]);
+	if (!fatal)
+		return;
+	add_site(common, fatal, HOTSPOT_SITE_FATAL_ERROR, SITE_FATAL_OF_EITHER,
+		 labels.step[has_object ? L_ERROR : L_STRING], !has_object);
+	if (!out_of_memory || out_of_memory != binary_function_entry(binary, uses[CRASH]))
+		return;
+	add_site(common, out_of_memory, HOTSPOT_SITE_OUT_OF_MEMORY, SITE_ROUTINE,
+		 labels.step[L_STRING], 0);
+	for (int i = EXIT; i <= CRASH; i++)
+		add_site(common, uses[i], HOTSPOT_SITE_OUT_OF_MEMORY_END, SITE_FATAL, RECIPE_NONE, 0);
+}

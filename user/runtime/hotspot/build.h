@@ -1,0 +1,41 @@
+/* What is learnt from a libjvm.so file: its version, its exported tables and its fatal paths. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+enum hotspot_site {
+	HOTSPOT_SITE_FATAL_ERROR,   /* VMError::report_and_die */
+	HOTSPOT_SITE_OUT_OF_MEMORY, /* report_java_out_of_memory, which a process may outlive */
+	HOTSPOT_SITE_OUT_OF_MEMORY_END, /* where that function decides to end the process */
+};
+
+/* The globals through which a JVM describes its own structures. */
+enum hotspot_export {
+	EXPORT_FIELDS,
+	EXPORT_FIELD_STRIDE,
+	EXPORT_FIELD_OWNER,
+	EXPORT_FIELD_NAME,
+	EXPORT_FIELD_TYPE,
+	EXPORT_FIELD_IS_STATIC,
+	EXPORT_FIELD_OFFSET,
+	EXPORT_FIELD_ADDRESS,
+	EXPORT_TYPES,
+	EXPORT_TYPE_STRIDE,
+	EXPORT_TYPE_NAME,
+	EXPORT_TYPE_SIZE,
+	EXPORT_COUNT,
+};
+
+struct hotspot_build {
+	struct runtime_build common;
+	unsigned major; /* the JDK's, such as 8 or 21 */
+	uint64_t exports[EXPORT_COUNT];
+};
+
+/* In JDK 8 the fatal path is a method of this object; later its first arguments are these. */
+#define VM_ERROR_ID 0
+#define VM_ERROR_MESSAGE 8
+#define VM_ERROR_DETAIL 16
+
+struct runtime_build *hotspot_inspect(struct binary *binary);
+void hotspot_find_sites(struct binary *binary, struct runtime_build *common);

@@ -1,0 +1,120 @@
+#include "runtime/hotspot/frames.h"
+
+#include "base/json.h"
+#include "runtime/hotspot/frozen.h"
+#include "runtime/hotspot/unwind.h"
+
+#define INLINED_MAX 1024
+
+struct writer {
+	const struct jvm_view *view;
+	const json_t *common;
+	json_t *frames;
+	struct frame_losses *losses;
+};
+
+static json_t *writer_add(const struct writer *writer, const char *kind)
+{
+	json_t *json = json_copy((json_t *)writer->common);
+
+	json_set_text(json, "kind", kind);
+	json_array_append_new(writer->frames, json);
+	return json;
+}
+
+static void writer_add_stub(const struct writer *writer, const char *name)
+{
+	json_set_text(writer_add(writer, "stub"), "name", name);
+}
+
+static json_t *writer_add_method(const struct writer *writer, const char *compiled, uint64_t method,
+				 int32_t bytecode_index)
+{
+	json_t *json = writer_add(writer, "managed");
+
+	json_set_text(json, "compiled", compiled);
+	if (!method_describe(writer->view->jvm, writer->view->metadata, method, bytecode_index, json))
+		writer->losses->names = true;
+	return json;
+}
+
+/* Between the places that the compiler kept a record of, only the outermost method is known. */
+static void writer_add_compiled(const struct writer *writer, const struct blob *blob, uint64_t ip)
+{
+	const struct jvm *jvm = writer->view->jvm;
+	struct memory *metadata = writer->view->metadata;
+	uint32_t next = blob_find_scope(jvm, metadata, blob, ip);
+	struct scope scope;
+
+	for (unsigned i = 0; next && i < INLINED_MAX; i++) {
+		if (!blob_read_scope(jvm, metadata, blob, next, &scope))
+			break;
+
+		json_t *json = writer_add_method(writer, "jit", scope.method, scope.bytecode_index);
+		next = scope.next;
+		if (!next)
+			return json_set_hex(json, "offset", ip - blob->code);
+		json_object_set_new(json, "inlined", json_true());
+	}
+	writer->losses->names |= next != 0;
+	json_set_hex(writer_add_method(writer, "jit", blob->method, NO_BYTECODE), "offset",
+		     ip - blob->code);
+}
+
+static void writer_add_frame(const struct writer *writer, const struct frame *frame)
+{
+	const struct jvm *jvm = writer->view->jvm;
+	struct memory *metadata = writer->view->metadata;
+	struct blob blob;
+
+	if (code_is_interpreter(jvm, frame->ip) && frame->detail.method) {
+		writer_add_method(writer, "interpreted", frame->detail.method,
+				  (int32_t)frame->detail.position);
+	} else if (code_is_interpreter(jvm, frame->ip)) {
+		writer_add_stub(writer, "Interpreter");
+	} else if (frame->ip == jvm->call_stub_return) {
+		writer_add_stub(writer, "call_stub");
+	} else if (!blob_find(jvm, metadata, frame->ip, &blob)) {
+		writer_add_stub(writer, NULL);
+	} else if (!blob.method) {
+		cleanup(freep) char *name = blob_read_name(jvm, metadata, &blob);
+
+		writer_add_stub(writer, name);
+	} else if (frame->interrupted && !frame->detail.position &&
+		   blob_is_past_code(jvm, metadata, &blob, frame->ip)) {
+		writer_add_stub(writer, "stub of a compiled method");
+	} else {
+		writer_add_compiled(writer, &blob, frame->detail.position ?: frame->ip);
+	}
+}
+
+static void writer_add_frozen(const struct writer *writer, uint64_t continuation)
+{
+	cleanup(json_decrefp) json_t *common = json_object();
+	const struct writer inner = { writer->view, common, writer->frames, writer->losses };
+	frame_list frames = { 0 };
+	bool is_whole = frozen_read_frames(writer->view, continuation, &frames);
+
+	vec_foreach(frame, &frames) {
+		json_set_hex(common, "address", frame->ip);
+		writer_add_frame(&inner, frame);
+	}
+	vec_deinit(&frames);
+	if (is_whole)
+		return;
+	writer->losses->frozen = true;
+	json_array_append_new(writer->frames,
+			      json_pack("{ss ss}", "kind", "gap", "message",
+					"frames that the virtual thread keeps in the heap"));
+}
+
+void frames_describe(const struct jvm_view *view, const struct frame *frame, const json_t *common,
+		     json_t *frames, struct frame_losses *losses)
+{
+	const struct writer writer = { view, common, frames, losses };
+
+	if (frame->detail.position == POSITION_FROZEN)
+		writer_add_frozen(&writer, frame->detail.method);
+	else
+		writer_add_frame(&writer, frame);
+}

@@ -1,0 +1,284 @@
+#include "runtime/hotspot/hotspot.h"
+
+#include "base/json.h"
+#include "base/warning.h"
+#include "memory/cached.h"
+#include "runtime/hotspot/archive.h"
+#include "runtime/hotspot/death.h"
+#include "runtime/hotspot/frames.h"
+#include "runtime/hotspot/locks.h"
+#include "runtime/hotspot/recipes.h"
+#include "runtime/hotspot/threads.h"
+#include "runtime/hotspot/unwind.h"
+
+#define STARTED_THREADS 2 /* by the second Java thread, a JVM has built all that is read here */
+#define OBJECT_TRIES 8
+
+struct hotspot {
+	struct runtime common;
+	struct jvm jvm;
+	const char *lack; /* what its tables lacked when they were last read */
+	bool has_layout;
+	unsigned object_tries;
+	struct thread_list threads;
+	struct pieces *interpreter; /* a watcher's copy of its code */
+	struct recipe_book book;
+	struct last_words words;
+
+	/* For a report. */
+	struct memory *uncached;
+	struct cached_memory cached;
+	struct archive_memory archive;
+	struct memory_layers with_interpreter, with_archive;
+	struct jvm_view view;
+	struct unwinder unwinder;
+	struct frame_losses losses;
+	address_list java_threads;
+};
+
+static struct hotspot *hotspot_of(struct runtime *runtime)
+{
+	return (struct hotspot *)runtime;
+}
+
+static struct runtime *hotspot_create(const struct runtime_build *build)
+{
+	struct hotspot *hotspot = xzalloc(sizeof(*hotspot));
+
+	hotspot->common = (struct runtime){ .ops = &hotspot_ops, .build = build };
+	hotspot->jvm.build = (const struct hotspot_build *)build;
+	hotspot->interpreter = pieces_new();
+	return &hotspot->common;
+}
+
+static void hotspot_destroy(struct runtime *runtime)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+
+	vec_deinit(&hotspot->java_threads);
+	unwinder_deinit(&hotspot->unwinder);
+	cached_memory_deinit(&hotspot->cached);
+	last_words_deinit(&hotspot->words);
+	pieces_free(hotspot->interpreter);
+	thread_list_deinit(&hotspot->threads);
+	free(hotspot);
+}
+
+static bool hotspot_read_layout(struct hotspot *hotspot, struct memory *memory)
+{
+	struct jvm *jvm = &hotspot->jvm;
+
+	jvm->base = hotspot->common.base;
+	hotspot->lack = layout_read(jvm->build, jvm->base, memory, &jvm->layout);
+	hotspot->has_layout = !hotspot->lack;
+	return hotspot->has_layout;
+}
+
+/* The library fills parts of its tables as it is loaded, so they are read again once it runs. */
+static bool hotspot_has_started(struct hotspot *hotspot, struct memory *memory)
+{
+	bool had_layout = hotspot->has_layout;
+	struct peek peek = { memory, !had_layout && !hotspot_read_layout(hotspot, memory) };
+
+	return peek_field(&peek, 0, hotspot->jvm.layout.thread.count) >= STARTED_THREADS &&
+	       (!had_layout || hotspot_read_layout(hotspot, memory));
+}
+
+static void hotspot_learn(struct hotspot *hotspot, struct memory *memory)
+{
+	struct jvm *jvm = &hotspot->jvm;
+
+	if (!jvm->knows_code)
+		jvm->knows_code = jvm_learn_code(jvm, memory);
+	if (jvm->knows_code && !jvm->knows_objects)
+		jvm->knows_objects = jvm_learn_objects(jvm, memory);
+	if (jvm->knows_code)
+		thread_list_update(&hotspot->threads, jvm, memory);
+}
+
+/* Keeps what a report will need once the process is gone, and has BPF copy the rest. */
+static void hotspot_prepare_for_death(struct hotspot *hotspot, struct memory *memory)
+{
+	struct jvm *jvm = &hotspot->jvm;
+	cleanup(freep) void *code = memory_dup(memory, jvm->interpreter, jvm->interpreter_size);
+
+	if (!code || (!jvm->knows_objects && ++hotspot->object_tries < OBJECT_TRIES))
+		return;
+	pieces_add(hotspot->interpreter, jvm->interpreter, code, jvm->interpreter_size);
+	hotspot_write_recipes(jvm, hotspot->threads.key_offset, &hotspot->book);
+	hotspot->common.book = &hotspot->book;
+}
+
+static bool hotspot_scan(struct runtime *runtime, struct memory *memory)
+{
+	cleanup(cached_memory_deinit) struct cached_memory cached = cached_memory_make(memory);
+	struct hotspot *hotspot = hotspot_of(runtime);
+	struct jvm *jvm = &hotspot->jvm;
+
+	/* A report makes do with a JVM that is still starting, and with what a watcher learnt. */
+	if (hotspot->view.jvm) {
+		if (!runtime->book && (hotspot->has_layout || hotspot_read_layout(hotspot, hotspot->view.memory)))
+			hotspot_learn(hotspot, hotspot->view.metadata);
+		return jvm->knows_code;
+	}
+
+	if (!jvm->knows_code && !hotspot_has_started(hotspot, &cached.memory))
+		return false;
+	hotspot_learn(hotspot, &cached.memory);
+	if (jvm->knows_code && !runtime->book) {
+		jvm_learn_service(jvm, &cached.memory);
+		hotspot_prepare_for_death(hotspot, &cached.memory);
+	}
+	return runtime->book;
+}
+
+static void hotspot_probe_hit(struct runtime *runtime, const struct rec_probe *hit,
+			      struct pieces *copied)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+
+	last_words_hear(&hotspot->words, hotspot->jvm.build, hit, &copied->memory);
+	pieces_free(copied);
+}
+
+static void hotspot_begin_report(struct runtime *runtime, struct target *target,
+				 struct memory *memory)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+
+	hotspot->uncached = memory;
+	hotspot->cached = cached_memory_make(memory);
+	hotspot->archive = archive_memory_make(target);
+	hotspot->with_interpreter =
+		memory_layers_make(&hotspot->interpreter->memory, &hotspot->cached.memory);
+	hotspot->with_archive =
+		memory_layers_make(&hotspot->with_interpreter.memory, &hotspot->archive.memory);
+	hotspot->view = (struct jvm_view){ .jvm = &hotspot->jvm,
+					   .threads = &hotspot->threads,
+					   .target = target,
+					   .memory = &hotspot->cached.memory,
+					   .metadata = &hotspot->with_archive.memory };
+	hotspot->unwinder.view = &hotspot->view;
+}
+
+static bool hotspot_owns(struct runtime *runtime, uint64_t address)
+{
+	return code_is_generated(&hotspot_of(runtime)->jvm, address);
+}
+
+static enum step_result hotspot_step(struct runtime *runtime, struct step *step)
+{
+	return unwinder_step(&hotspot_of(runtime)->unwinder, step);
+}
+
+static bool hotspot_resume(struct runtime *runtime, const struct rec_thread *thread, uint64_t sp,
+			   struct step *step)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+
+	return hotspot->jvm.knows_code && unwinder_resume(&hotspot->unwinder, thread, sp, step);
+}
+
+static bool hotspot_describe_frame(struct runtime *runtime, const struct frame *frame,
+				   const json_t *common, json_t *frames)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+
+	if (!hotspot_owns(runtime, frame->ip))
+		return false;
+	frames_describe(&hotspot->view, frame, common, frames, &hotspot->losses);
+	return true;
+}
+
+static void hotspot_describe_thread(struct runtime *runtime, const struct rec_thread *thread,
+				    json_t *json)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+	uint64_t record = hotspot->jvm.knows_code ? thread_describe(&hotspot->view, thread, json) : 0;
+
+	if (record)
+		vec_push(&hotspot->java_threads, record);
+}
+
+static bool hotspot_find_wait(struct runtime *runtime, const struct rec_thread *thread,
+			      struct runtime_wait *ret)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+	uint64_t record = thread_find_record(&hotspot->view, thread);
+	struct jvm_view fresh = hotspot->view;
+
+	*ret = (struct runtime_wait){ 0 };
+	if (!hotspot->jvm.knows_objects)
+		return false;
+	fresh.memory = hotspot->uncached;
+	return !thread_is_java(&hotspot->view, record) ||
+	       locks_find_wait(&fresh, &hotspot->java_threads, record, ret);
+}
+
+static bool hotspot_describe_module(struct runtime *runtime __attribute__((unused)),
+				    const struct module *module, json_t *json __attribute__((unused)))
+{
+	return archive_has_magic(module->view.data, module->view.size);
+}
+
+static void hotspot_describe_process(struct runtime *runtime, json_t *report)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+	struct jvm *jvm = &hotspot->jvm;
+
+	if (!*jvm->service && hotspot->has_layout)
+		jvm_learn_service(jvm, hotspot->view.memory);
+	json_set_text(json_object_get(report, "process"), "service", jvm->service);
+	if (!jvm->knows_code)
+		report_warn(report, "runtime-unreadable",
+			    "Java frames are missing: the JVM had not started, or was gone before %s "
+			    "could be read",
+			    hotspot->lack ?: "its code cache");
+	else if (!jvm->knows_objects)
+		report_warn(report, "runtime-threads",
+			    "the JVM's heap could not be read, so threads have no states and only "
+			    "the kernel's short names");
+	if (hotspot->losses.names)
+		report_warn(report, "code-unknown",
+			    "some Java methods have no name, since their classes could not be read");
+	if (hotspot->losses.frozen)
+		report_warn(report, "frames-in-heap",
+			    "a virtual thread's outer frames lie in the heap, which had changed or "
+			    "could not be read");
+	if (hotspot->losses.frozen || hotspot->losses.names)
+		json_object_set_new(report, "complete", json_false());
+}
+
+static void hotspot_explain(struct runtime *runtime, const struct rec_death *death,
+			    struct runtime_verdict *verdict)
+{
+	last_words_explain(&hotspot_of(runtime)->words, death, verdict->cause);
+}
+
+static const char *const libraries[] = { "../lib/server/libjvm.so",
+					 "../jre/lib/amd64/server/libjvm.so",
+					 "../lib/amd64/server/libjvm.so", NULL };
+
+const struct runtime_ops hotspot_ops = {
+	.name = "hotspot",
+	.launcher = "java",
+	.libraries = libraries,
+	.is_polled = true,
+	.inspect = hotspot_inspect,
+	.find_sites = hotspot_find_sites,
+	.needs_file = archive_has_magic,
+	.create = hotspot_create,
+	.destroy = hotspot_destroy,
+	.scan = hotspot_scan,
+	.probe_hit = hotspot_probe_hit,
+	.begin_report = hotspot_begin_report,
+	.owns = hotspot_owns,
+	.step = hotspot_step,
+	.resume = hotspot_resume,
+	.describe_frame = hotspot_describe_frame,
+	.describe_thread = hotspot_describe_thread,
+	.find_wait = hotspot_find_wait,
+	.describe_module = hotspot_describe_module,
+	.describe_process = hotspot_describe_process,
+	.explain = hotspot_explain,
+};

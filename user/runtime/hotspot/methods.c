@@ -1,0 +1,123 @@
+#include "runtime/hotspot/methods.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "runtime/hotspot/classes.h"
+
+#define ACCESS_NATIVE 0x100
+#define HAS_LINE_TABLE 0x1
+#define LINE_LONG_FORM 0xff
+
+bool method_read(const struct jvm *jvm, struct memory *memory, uint64_t address, struct method *ret)
+{
+	const struct layout *layout = &jvm->layout;
+	struct peek peek = { memory, false };
+	uint64_t vtable = peek_u64(&peek, address);
+
+	if (vtable != jvm->method_vtable && vtable - jvm->base >= LIBRARY_SPAN)
+		return false;
+	ret->address = address;
+	ret->body = peek_field(&peek, address, layout->method.body);
+	ret->code = ret->body + layout->method.body_size.offset;
+	ret->code_size = peek_field(&peek, ret->body, layout->method.code_size);
+	ret->is_native = peek_field(&peek, address, layout->method.access) & ACCESS_NATIVE;
+	return !peek.failed;
+}
+
+static uint32_t peek_signed(const struct jvm *jvm, struct peek *peek, uint64_t *at)
+{
+	uint32_t value = peek_compressed(jvm, peek, at);
+
+	return value >> 1 ^ -(value & 1);
+}
+
+/* The table follows the bytecodes, and holds steps of index and line. Returns 0 if none fits. */
+static uint32_t method_find_line(const struct jvm *jvm, struct memory *memory,
+				 const struct method *method, uint32_t wanted)
+{
+	struct peek peek = { memory, false };
+	uint64_t at = method->code + method->code_size, end = at + LINE_TABLE_BYTES_MAX;
+	uint32_t index = 0, line = 0, best_index = 0, best_line = 0;
+
+	if (!(peek_field(&peek, method->body, jvm->layout.method.flags) & HAS_LINE_TABLE))
+		return 0;
+	while (at < end) {
+		uint8_t step = peek_uint(&peek, at++, 1);
+
+		if (!step)
+			return peek.failed ? 0 : best_line;
+		index += step == LINE_LONG_FORM ? peek_signed(jvm, &peek, &at) : step >> 3U;
+		line += step == LINE_LONG_FORM ? peek_signed(jvm, &peek, &at) : step & 7U;
+		if (index == wanted && !peek.failed)
+			return line;
+		if (index < wanted && index >= best_index) {
+			best_index = index;
+			best_line = line;
+		}
+	}
+	return 0;
+}
+
+static char *class_read_source_file(const struct jvm *jvm, struct memory *memory, uint64_t class)
+{
+	const struct layout *layout = &jvm->layout;
+	struct peek peek = { memory, false };
+	uint64_t pool = peek_field(&peek, class, layout->class.pool);
+	uint64_t index = layout->pool.source_file.width
+				 ? peek_field(&peek, pool, layout->pool.source_file)
+				 : peek_field(&peek, class, layout->class.source_file);
+
+	return pool_read_symbol(jvm, memory, pool, index);
+}
+
+/* The glue that the JDK generates for lambdas and method handles. */
+static bool class_is_glue(const char *name)
+{
+	return strstr(name, "$$Lambda") ||
+	       (text_starts_with(name, "java.lang.invoke.") &&
+		(strstr(name, "LambdaForm$") || strstr(name, "$Holder")));
+}
+
+bool method_describe(const struct jvm *jvm, struct memory *memory, uint64_t address,
+		     int32_t bytecode_index, json_t *json)
+{
+	const struct layout *layout = &jvm->layout;
+	struct peek peek = { memory, false };
+	struct method method;
+
+	if (!method_read(jvm, memory, address, &method))
+		return false;
+
+	uint64_t pool = peek_field(&peek, method.body, layout->method.pool);
+	uint64_t class = peek_field(&peek, pool, layout->pool.holder);
+	cleanup(freep) char *class_name = class_read_name(jvm, memory, class);
+	cleanup(freep) char *name =
+		pool_read_symbol(jvm, memory, pool, peek_field(&peek, method.body, layout->method.name));
+	if (!class_name || !name)
+		return false;
+
+	cleanup(freep) char *signature = pool_read_symbol(
+		jvm, memory, pool, peek_field(&peek, method.body, layout->method.signature));
+	cleanup(freep) char *file = class_read_source_file(jvm, memory, class);
+	json_object_set_new(json, "name", json_sprintf("%s.%s", class_name, name));
+	json_set_text(json, "signature", signature);
+	if (class_is_glue(class_name))
+		json_object_set_new(json, "hidden", json_true());
+	if (method.is_native) {
+		json_object_set_new(json, "native_method", json_true());
+		return true;
+	}
+
+	uint32_t index = bytecode_index == -1 ? 0 : bytecode_index;
+	json_set_text(json, "file", file);
+	if (index >= method.code_size)
+		return true;
+
+	uint32_t line = method_find_line(jvm, memory, &method, index);
+	json_set_int(json, "bytecode_index", index);
+	if (line)
+		json_set_int(json, "line", line);
+	return true;
+}
