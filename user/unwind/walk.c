@@ -10,6 +10,7 @@
 
 #define FRAMES_MAX 200000
 #define LEAF_BYTES_MAX 256 /* how far into a function without CFI its frame is taken to be bare */
+#define ENTRY_CODE_BYTES 42 /* up to the end of its one call */
 
 /* When looking for the frames beyond a gap. */
 #define RESUME_MODELS 512 /* the last frames before it, of which one must recur */
@@ -80,6 +81,16 @@ static bool thread_is_newborn(const struct rec_thread *thread)
 	       thread->regs[DWARF_AX] == 0;
 }
 
+/* The start-up code of an old glibc has no CFI. */
+static bool module_starts_at(const struct module *module, uint64_t address)
+{
+	GElf_Ehdr header;
+
+	return module && module->image && (module->first->flags & MAPPING_MAIN) &&
+	       gelf_getehdr(image_elf(module->image), &header) &&
+	       address - module->bias - header.e_entry < ENTRY_CODE_BYTES;
+}
+
 static enum step_result step_frame(struct walker *walker)
 {
 	struct runtime *runtime = walker->input->runtime;
@@ -98,7 +109,8 @@ static enum step_result step_frame(struct walker *walker)
 				     : NULL;
 	if (rules)
 		return cfi_step(rules, step);
-	if (step->interrupted && thread_is_newborn(walker->input->thread))
+	if (module_starts_at(module, address) ||
+	    (step->interrupted && thread_is_newborn(walker->input->thread)))
 		return STEP_ROOT;
 	/* The dynamic loader's entry has no CFI, but nothing lies above it. */
 	if (walker->input->thread->stack_start &&
