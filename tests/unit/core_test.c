@@ -280,7 +280,7 @@ static void test_unpacking_restores_every_byte(void **state)
 		size_t size = SIZE - fuzz_below(&fuzz, 3 * PAGE), first = size / 3;
 		char path[32];
 
-		memcpy(plain, ELFMAG, SELFMAG);
+		memcpy(plain, (const uint8_t[]){ ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3 }, SELFMAG);
 		for (int run = 0; run < 20; run++) {
 			uint8_t *at = plain + PAGE + fuzz_below(&fuzz, size - 6 * PAGE);
 

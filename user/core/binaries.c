@@ -192,7 +192,7 @@ static void binaries_add_files(struct binaries *binaries)
 	vec_foreach(range, &dump->files) {
 		struct mapped *file = binaries_intern(binaries, range->path);
 		const GElf_Phdr *loaded =
-			load.file == file ? load_find_segment(&load, range) : NULL;
+			load.file && load.file == file ? load_find_segment(&load, range) : NULL;
 
 		mapped_learn(file, dump, range);
 		if (!loaded && !range->offset) {

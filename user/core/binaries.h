@@ -15,7 +15,7 @@ void binaries_free(struct binaries *binaries);
 mapping_list *binaries_mappings(struct binaries *binaries);
 
 /* As target_files.open. It gives -ESTALE for a file that does not match the core. */
-int binaries_open(void *binaries, const struct mapping *mapping);
+int binaries_open(void *context, const struct mapping *mapping);
 
 /* Notes that memory was wanted which the core does not hold. */
 void binaries_note_miss(struct binaries *binaries, uint64_t address);

@@ -115,7 +115,7 @@ static void capture_add_look(struct capture *capture, uint32_t tid, enum rec_lan
 static int copier_try_blocked(struct copier *copier, int link, uint32_t tid,
 			      const struct copy *copy, struct thread_look *look)
 {
-	struct thread_look after;
+	struct thread_look after = { 0 };
 	int err = copier_look(copier, link, look);
 
 	if (err || look->is_on_cpu)
@@ -133,7 +133,7 @@ static int copier_try_blocked(struct copier *copier, int link, uint32_t tid,
 int copier_copy_blocked(struct copier *copier, uint32_t tid, const struct copy *copy)
 {
 	cleanup(closep) int link = copier_link_thread(copier, tid);
-	struct thread_look look;
+	struct thread_look look = { 0 };
 
 	return copier_try_blocked(copier, link, tid, copy, &look);
 }
@@ -174,7 +174,7 @@ static bool copier_take_sample(struct copier *copier, uint32_t tid, const struct
 int copier_copy_running(struct copier *copier, uint32_t tid, const struct copy *copy)
 {
 	cleanup(closep) int link = copier_link_thread(copier, tid);
-	struct thread_look look;
+	struct thread_look look = { 0 };
 	int err = copier_try_blocked(copier, link, tid, copy, &look);
 
 	if (err != -EBUSY)

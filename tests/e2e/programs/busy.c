@@ -80,7 +80,7 @@ void wander(void)
 
 static void sink_down(long pages, const char *step)
 {
-	volatile char ballast[PAGE_BYTES];
+	volatile unsigned char ballast[PAGE_BYTES];
 
 	ballast[0] = 1;
 	if (pages)
