@@ -45,6 +45,10 @@ def script():
         f"(ulimit -c unlimited; exec {native()} idle_threads=2 fault_write)",
         threads("core", "--core core"),
         "mkfifo gate",
+        f"{JITSCOPE} run --dir /out/snapshot --snapshot-on WINCH -- {shlex.join(map(str, mono))} "
+        "spinner gate exit_with=0 <gate >resting 2>/out/snapshot.log & exec 3>gate",
+        "until grep -q ready resting; do sleep 1; done; kill -WINCH $!",
+        "until grep -q . /out/snapshot.log; do sleep 1; done; exec 3>&-; wait $!",
         f"{shlex.join(map(str, mono))} gate fresh <gate >started & exec 3>gate",
         "target=$!; until grep -q ready started; do sleep 1; done",
         f"{JITSCOPE} watch --dir /out/late -p $target >/out/late.log 2>&1 3>&- &",
@@ -110,6 +114,11 @@ class Guest(Case):
     def test_unhandled_exception(self):
         report = self.report("throw")
         self.assert_fields(report["cause"], exception_type="System.InvalidOperationException")
+        self.assert_bystanders(report)
+
+    def test_snapshot(self):
+        report = self.report("snapshot")
+        self.assert_fields(report["cause"], kind="snapshot", signal="SIGWINCH")
         self.assert_bystanders(report)
 
     def test_kill_after_a_late_attach(self):
