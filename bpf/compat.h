@@ -34,6 +34,8 @@
 #define VM_WRITE 0x2
 #define VM_EXEC 0x4
 #define VM_MAYSHARE 0x80
+#define VM_ACCOUNT 0x100000
+#define VM_NORESERVE 0x200000
 
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 #define MNT_NS_INTERNAL ((void *)-22L)

@@ -94,6 +94,16 @@ static __always_inline void mapping_note_book(struct job *job, struct vm_area_st
 	job->book_count++;
 }
 
+/*
+ * Uprobes give code private pages, but the file has the instructions that count. One that is placed
+ * as a library is loaded marks all its parts so; those that were ever writable stay accounted.
+ */
+static __always_inline bool mapping_is_pristine(struct vm_area_struct *vma, __u64 vm_flags)
+{
+	return !BPF_CORE_READ(vma, anon_vma) || (vm_flags & (VM_EXEC | VM_WRITE)) == VM_EXEC ||
+	       !(vm_flags & (VM_WRITE | VM_ACCOUNT | VM_NORESERVE));
+}
+
 static __always_inline void mapping_send_area(struct job *job, struct vm_area_struct *vma)
 {
 	struct file *file = BPF_CORE_READ(vma, vm_file);
@@ -117,8 +127,7 @@ static __always_inline void mapping_send_area(struct job *job, struct vm_area_st
 		mapping->flags |= MAPPING_VDSO;
 	if (file) {
 		mapping->offset = BPF_CORE_READ(vma, vm_pgoff) * PAGE_SIZE;
-		/* Uprobes give code private pages, but the file has the instructions that count. */
-		if (!BPF_CORE_READ(vma, anon_vma) || (vm_flags & (VM_EXEC | VM_WRITE)) == VM_EXEC)
+		if (mapping_is_pristine(vma, vm_flags))
 			mapping->flags |= MAPPING_PRISTINE;
 		if (file == BPF_CORE_READ(mm, exe_file))
 			mapping->flags |= MAPPING_MAIN;

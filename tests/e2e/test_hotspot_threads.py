@@ -1,6 +1,7 @@
 """`jitscope threads` and snapshots on JVMs that hang, that refuse jstack, or that left a core."""
 
 import os
+import shutil
 import signal
 
 from support.case import ABORTED, allow_cores, kernel_cores_usable
@@ -12,7 +13,7 @@ from support.report import crashed_thread, frame_named, outline, thread_where
 # A core holds all that a JVM has reserved.
 SMALL = ("-XX:CompressedClassSpaceSize=8m", "-XX:MaxMetaspaceSize=32m",
          "-XX:ReservedCodeCacheSize=8m")
-QUICK_GDB = ("gdb", "-nx", "-quiet", "-readnever", "-iex", "set auto-solib-add off",
+QUICK_GDB = (shutil.which("gdb"), "-nx", "-quiet", "-readnever", "-iex", "set auto-solib-add off",
              "-iex", "set debuginfod enabled off")
 
 # The step "deadlock": each waiter, the kind of its lock, and the lock's owner.
