@@ -6,8 +6,8 @@
 #define CALL_STUB_WRAPPER (-48)
 
 /* A ContinuationEntry, which no table describes. The frame that holds it ends right above it. */
-#define ENTRY_PARENT 0
-#define ENTRY_CONTINUATION 8
+#define ENTRY_PARENT 8
+#define ENTRY_CONTINUATION 16
 #define ENTRY_SIZE 64
 #define ENTRIES_MAX 16
 
