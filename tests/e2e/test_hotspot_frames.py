@@ -9,8 +9,7 @@ from support.case import ABORTED, KILLED
 from support.java_case import LOAD_STACK, MAIN, NATIVE_STEP_STACK, JavaCase, each_jdk
 from support.java_oracles import as_jstack_shows, java_frames
 from support.process import tool
-from support.report import (crashed_thread, frame_named, frames, listing, main_thread, names,
-                            thread_where)
+from support.report import crashed_thread, frame_named, main_thread, names, thread_where
 
 STATES = {"RUNNABLE", "TIMED_WAITING (sleeping)", "BLOCKED (on object monitor)",
           "WAITING (on object monitor)", "TIMED_WAITING (on object monitor)", "WAITING (parking)",
@@ -168,6 +167,7 @@ class VirtualThreads(JavaCase):
         self.assert_fields(ours, name=theirs.name, incomplete=None)
         self.assert_calls(ours, ("park", None), *NATIVE_STEP_STACK[:-1],
                           ("shop.Virtual.pin", "virtual-pin"),
+                          *[("shop.Virtual.descend", "virtual-bottom")] * (depth > 0),
                           *[("shop.Virtual.descend", "virtual-descend")] * (depth - 1),
                           ("java.lang.VirtualThread.run", None),
                           ("jdk.internal.vm.Continuation.run", None))
@@ -192,11 +192,4 @@ class VirtualThreads(JavaCase):
             for name, depth in self.DEPTHS.items():
                 with self.subTest(f"{source}, {name}"):
                     ours = thread_where(report, virtual_thread={"name": name, "id": int(ids[name])})
-                    has_gap = any(frame["kind"] == "gap" for frame in frames(ours))
-                    if source == "killed" and depth and has_gap:
-                        # Frames in the heap may die with the process, if the report says so.
-                        self.assertFalse(report["complete"], listing(ours))
-                        self.assert_calls(ours, ("shop.Virtual.pin", "virtual-pin"),
-                                          ("jdk.internal.vm.Continuation.run", None))
-                    else:
-                        self.assert_carrier(ours, dump[ours["tid"]], depth)
+                    self.assert_carrier(ours, dump[ours["tid"]], depth)

@@ -105,11 +105,14 @@ static struct value operand_address(const struct trace *trace, const ZydisDecode
 	const struct value zero = { 0, true };
 	struct value base =
 		operand->mem.base ? register_get(trace, register_number(operand->mem.base)) : zero;
-	struct value index =
-		operand->mem.index ? register_get(trace, register_number(operand->mem.index)) : zero;
+	struct value index = operand->mem.index
+				     ? register_get(trace, register_number(operand->mem.index))
+				     : zero;
 
-	return (struct value){ base.bits + index.bits * operand->mem.scale + operand->mem.disp.value,
-			       base.known && index.known && operand->mem.segment != ZYDIS_REGISTER_FS };
+	return (struct value){
+		base.bits + index.bits * operand->mem.scale + operand->mem.disp.value,
+		base.known && index.known && operand->mem.segment != ZYDIS_REGISTER_FS
+	};
 }
 
 /* Only whole words are followed, since addresses are all that matters. */
@@ -274,8 +277,8 @@ static enum trace_verdict tracer_step(struct tracer *tracer)
 	}
 
 	/* A branch back only repeats a loop. */
-	if (tracer->insn.meta.category == ZYDIS_CATEGORY_COND_BR && tracer->fork_count < FORKS_MAX &&
-	    tracer->operands[0].imm.value.s > 0) {
+	if (tracer->insn.meta.category == ZYDIS_CATEGORY_COND_BR &&
+	    tracer->fork_count < FORKS_MAX && tracer->operands[0].imm.value.s > 0) {
 		trace->target = tracer_target(tracer).bits;
 		tracer->forks[tracer->fork_count++] = *trace;
 	}

@@ -11,8 +11,8 @@
 #define TRACE_WRITES_MAX 48
 
 enum trace_event {
-	TRACE_CALL,  /* before it; going on takes it to have returned */
-	TRACE_LEAVE, /* before the frame pointer is restored */
+	TRACE_CALL,   /* before it; going on takes it to have returned */
+	TRACE_LEAVE,  /* before the frame pointer is restored */
 	TRACE_RETURN, /* after it; going on follows `target`, as for the jumps */
 	TRACE_JUMP,
 	TRACE_JUMP_REGISTER,

@@ -130,9 +130,9 @@ void compose_locks(const struct scene *scene, json_t *threads, json_t *report)
 	size_t unread = parties_read(scene, threads, &parties);
 	json_object_set_new(locks, "analysed", json_boolean(!unread));
 	if (unread)
-		json_object_set_new(locks, "reason",
-				    json_sprintf("what %zu of the threads wait for could not be read",
-						 unread));
+		json_object_set_new(
+			locks, "reason",
+			json_sprintf("what %zu of the threads wait for could not be read", unread));
 	vec_foreach(party, &parties)
 		if (party->wait.kind)
 			describe_wait(&parties, party);

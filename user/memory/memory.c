@@ -52,7 +52,8 @@ uint64_t memory_skip(struct memory *memory, uint64_t address)
 static uint64_t layers_skip(struct memory *memory, uint64_t address)
 {
 	struct memory_layers *layers = (struct memory_layers *)memory;
-	uint64_t upper = memory_skip(layers->upper, address), lower = memory_skip(layers->lower, address);
+	uint64_t upper = memory_skip(layers->upper, address),
+		 lower = memory_skip(layers->lower, address);
 
 	return upper - address < lower - address ? upper : lower;
 }

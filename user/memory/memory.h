@@ -9,7 +9,8 @@ struct memory {
 	/* Returns how many of the bytes, from the first on, this source has. */
 	size_t (*read)(struct memory *memory, uint64_t address, void *buffer, size_t size);
 
-	/* Where it may next have a byte, if it lacks `address`. NULL if that is at the next page. */
+	/* Where it may next have a byte, if it lacks `address`. NULL if that is at the next page.
+	 */
 	uint64_t (*skip)(struct memory *memory, uint64_t address);
 };
 

@@ -25,6 +25,8 @@ struct step {
 	bool interrupted;  /* the IP is the next instruction to run, not a return address */
 	bool signal_frame; /* set by a step out of a signal frame */
 	uint64_t missing;
+	/* A step out of a stub that stands for frames kept off the stack adds those here. */
+	frame_list *stood_for;
 };
 
 /* An address inside the instruction that the frame is at. A call may be its function's last. */

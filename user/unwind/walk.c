@@ -9,7 +9,7 @@
 #include "native/cfi.h"
 
 #define FRAMES_MAX 200000
-#define LEAF_BYTES_MAX 256 /* how far into a function without CFI its frame is taken to be bare */
+#define LEAF_BYTES_MAX 256  /* how far into a function without CFI its frame is taken to be bare */
 #define ENTRY_CODE_BYTES 42 /* up to the end of its one call */
 
 /* When looking for the frames beyond a gap. */
@@ -177,6 +177,17 @@ static void walk_explain_failure(struct walker *walker, uint64_t ip)
 			  name ?: "generated code");
 }
 
+/* Adds a frame, unless its step has added others from `first` on in its place. */
+static void walk_add(struct walk *walk, size_t first, const struct frame *frame)
+{
+	for (size_t i = first; i < walk->frames.count; i++) {
+		walk->frames.items[i].sp = frame->sp;
+		walk->has_hole |= walk->frames.items[i].gap != NULL;
+	}
+	if (walk->frames.count == first)
+		vec_push(&walk->frames, *frame);
+}
+
 /* Follows callers for as long as it can. Returns true at the root. */
 static bool walk_follow(struct walker *walker)
 {
@@ -201,6 +212,9 @@ static bool walk_follow(struct walker *walker)
 		step->signal_frame = false;
 		step->thread = walker->input->thread;
 		step->detail = (struct frame_detail){ 0 };
+		step->stood_for = &walk->frames;
+
+		size_t first = walk->frames.count;
 		enum step_result result = step_frame(walker);
 		frame.signal_frame = step->signal_frame;
 		frame.detail = step->detail;
@@ -210,7 +224,7 @@ static bool walk_follow(struct walker *walker)
 				  "the return address 0x%" PRIx64 " follows no call", frame.ip);
 			return false;
 		}
-		vec_push(&walk->frames, frame);
+		walk_add(walk, first, &frame);
 		if (result == STEP_ROOT)
 			return true;
 		if (result != STEP_DONE) {

@@ -269,7 +269,7 @@ final class Virtual {
         if (depth > 1)
             descend(depth - 1, turn); // @virtual-descend
         else
-            Cold.hold(turn, "remount");
+            Cold.hold(turn, "remount"); // @virtual-bottom
     }
 }
 

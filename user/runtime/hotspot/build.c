@@ -78,8 +78,16 @@ static void add_site(struct runtime_build *build, uint64_t address, enum hotspot
 /* Each function is found by a string that only it uses, so a stripped file will do. */
 void hotspot_find_sites(struct binary *binary, struct runtime_build *common)
 {
-	enum { FATAL, EXIT, CRASH, ANCHOR_COUNT };
-	enum { L_STRING, L_ERROR };
+	enum {
+		FATAL,
+		EXIT,
+		CRASH,
+		ANCHOR_COUNT
+	};
+	enum {
+		L_STRING,
+		L_ERROR
+	};
 	static const char *const anchors[ANCHOR_COUNT] = {
 		[FATAL] = "[Too many errors, abort]",
 		[EXIT] = "Terminating due to java.lang.OutOfMemoryError: ",
@@ -111,5 +119,6 @@ void hotspot_find_sites(struct binary *binary, struct runtime_build *common)
 	add_site(common, out_of_memory, HOTSPOT_SITE_OUT_OF_MEMORY, SITE_ROUTINE,
 		 labels.step[L_STRING], 0);
 	for (int i = EXIT; i <= CRASH; i++)
-		add_site(common, uses[i], HOTSPOT_SITE_OUT_OF_MEMORY_END, SITE_FATAL, RECIPE_NONE, 0);
+		add_site(common, uses[i], HOTSPOT_SITE_OUT_OF_MEMORY_END, SITE_FATAL, RECIPE_NONE,
+			 0);
 }

@@ -4,8 +4,8 @@
 #include "runtime/runtime.h"
 
 enum hotspot_site {
-	HOTSPOT_SITE_FATAL_ERROR,   /* VMError::report_and_die */
-	HOTSPOT_SITE_OUT_OF_MEMORY, /* report_java_out_of_memory, which a process may outlive */
+	HOTSPOT_SITE_FATAL_ERROR,	/* VMError::report_and_die */
+	HOTSPOT_SITE_OUT_OF_MEMORY,	/* report_java_out_of_memory, which a process may outlive */
 	HOTSPOT_SITE_OUT_OF_MEMORY_END, /* where that function decides to end the process */
 };
 

@@ -110,10 +110,10 @@ static struct field_info field_read_slots(struct peek *peek, uint64_t *at)
 
 	peek->failed |= !memory_read(peek->memory, *at, slots, sizeof(slots));
 	*at += sizeof(slots);
-	return (struct field_info){
-		slots[SLOT_ACCESS], slots[SLOT_NAME],
-		((uint32_t)slots[SLOT_OFFSET_HIGH] << 16 | slots[SLOT_OFFSET_LOW]) >> OFFSET_TAG_BITS
-	};
+	return (struct field_info){ slots[SLOT_ACCESS], slots[SLOT_NAME],
+				    ((uint32_t)slots[SLOT_OFFSET_HIGH] << 16 |
+				     slots[SLOT_OFFSET_LOW]) >>
+					    OFFSET_TAG_BITS };
 }
 
 static struct field_info field_read_stream(const struct jvm *jvm, struct peek *peek, uint64_t *at)
@@ -124,7 +124,8 @@ static struct field_info field_read_stream(const struct jvm *jvm, struct peek *p
 	peek_compressed(jvm, peek, at); /* the signature */
 	field.offset = peek_compressed(jvm, peek, at);
 	field.access = peek_compressed(jvm, peek, at);
-	for (int more = __builtin_popcount(peek_compressed(jvm, peek, at) & FIELD_FLAGS_WITH_NUMBER);
+	for (int more =
+		     __builtin_popcount(peek_compressed(jvm, peek, at) & FIELD_FLAGS_WITH_NUMBER);
 	     more; more--)
 		peek_compressed(jvm, peek, at);
 	return field;
@@ -137,16 +138,21 @@ uint32_t class_find_field(const struct jvm *jvm, struct memory *memory, uint64_t
 	bool is_stream = layout->class.field_stream.width;
 	struct peek peek = { memory, !class };
 	uint64_t pool = peek_field(&peek, class, layout->class.pool);
-	uint64_t at = ARRAY_ITEMS + peek_field(&peek, class, is_stream ? layout->class.field_stream : layout->class.fields);
+	uint64_t at = ARRAY_ITEMS +
+		      peek_field(&peek, class,
+				 is_stream ? layout->class.field_stream : layout->class.fields);
 	uint64_t count = is_stream ? peek_compressed(jvm, &peek, &at)
 				   : peek_field(&peek, class, layout->class.field_count);
 
 	if (is_stream)
 		peek_compressed(jvm, &peek, &at); /* the count of the JVM's own, which come last */
 	for (uint64_t i = 0; i < count && i < FIELDS_MAX && !peek.failed; i++) {
-		struct field_info field =
-			is_stream ? field_read_stream(jvm, &peek, &at) : field_read_slots(&peek, &at);
-		cleanup(freep) char *own = field.access & ACCESS_STATIC ? NULL : pool_read_symbol(jvm, memory, pool, field.name);
+		struct field_info field = is_stream ? field_read_stream(jvm, &peek, &at)
+						    : field_read_slots(&peek, &at);
+		cleanup(freep) char *own =
+			field.access & ACCESS_STATIC
+				? NULL
+				: pool_read_symbol(jvm, memory, pool, field.name);
 
 		if (own && !peek.failed && strcmp(own, name) == 0)
 			return field.offset;

@@ -54,8 +54,10 @@ bool blob_find(const struct jvm *jvm, struct memory *memory, uint64_t address, s
 	blob.code = blob_part(&peek, &blob, layout->blob.code);
 	blob.end = blob.address + peek_field(&peek, blob.address, layout->blob.total_size);
 	blob.frame_bytes =
-		(int64_t)(int32_t)peek_field(&peek, blob.address, layout->blob.frame_words) * WORD_SIZE;
-	if (peek_field(&peek, blob.address, layout->blob.header_size) == layout->nmethod.size.offset) {
+		(int64_t)(int32_t)peek_field(&peek, blob.address, layout->blob.frame_words) *
+		WORD_SIZE;
+	if (peek_field(&peek, blob.address, layout->blob.header_size) ==
+	    layout->nmethod.size.offset) {
 		blob.method = peek_field(&peek, blob.address, layout->nmethod.method);
 		peek.failed |= !blob.method;
 	}

@@ -47,7 +47,8 @@ void last_words_hear(struct last_words *words, const struct hotspot_build *build
 	}
 }
 
-void last_words_explain(const struct last_words *words, const struct rec_death *death, json_t *cause)
+void last_words_explain(const struct last_words *words, const struct rec_death *death,
+			json_t *cause)
 {
 	if (death->trigger != DEATH_PROBE || json_object_get(cause, "signal"))
 		return;

@@ -17,4 +17,5 @@ struct last_words {
 void last_words_deinit(struct last_words *words);
 void last_words_hear(struct last_words *words, const struct hotspot_build *build,
 		     const struct rec_probe *hit, struct memory *copied);
-void last_words_explain(const struct last_words *words, const struct rec_death *death, json_t *cause);
+void last_words_explain(const struct last_words *words, const struct rec_death *death,
+			json_t *cause);

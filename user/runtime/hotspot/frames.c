@@ -1,7 +1,6 @@
 #include "runtime/hotspot/frames.h"
 
 #include "base/json.h"
-#include "runtime/hotspot/frozen.h"
 #include "runtime/hotspot/unwind.h"
 
 #define INLINED_MAX 1024
@@ -10,10 +9,10 @@ struct writer {
 	const struct jvm_view *view;
 	const json_t *common;
 	json_t *frames;
-	struct frame_losses *losses;
+	bool is_whole;
 };
 
-static json_t *writer_add(const struct writer *writer, const char *kind)
+static json_t *writer_add(struct writer *writer, const char *kind)
 {
 	json_t *json = json_copy((json_t *)writer->common);
 
@@ -22,24 +21,25 @@ static json_t *writer_add(const struct writer *writer, const char *kind)
 	return json;
 }
 
-static void writer_add_stub(const struct writer *writer, const char *name)
+static void writer_add_stub(struct writer *writer, const char *name)
 {
 	json_set_text(writer_add(writer, "stub"), "name", name);
 }
 
-static json_t *writer_add_method(const struct writer *writer, const char *compiled, uint64_t method,
+static json_t *writer_add_method(struct writer *writer, const char *compiled, uint64_t method,
 				 int32_t bytecode_index)
 {
 	json_t *json = writer_add(writer, "managed");
 
 	json_set_text(json, "compiled", compiled);
-	if (!method_describe(writer->view->jvm, writer->view->metadata, method, bytecode_index, json))
-		writer->losses->names = true;
+	if (!method_describe(writer->view->jvm, writer->view->metadata, method, bytecode_index,
+			     json))
+		writer->is_whole = false;
 	return json;
 }
 
 /* Between the places that the compiler kept a record of, only the outermost method is known. */
-static void writer_add_compiled(const struct writer *writer, const struct blob *blob, uint64_t ip)
+static void writer_add_compiled(struct writer *writer, const struct blob *blob, uint64_t ip)
 {
 	const struct jvm *jvm = writer->view->jvm;
 	struct memory *metadata = writer->view->metadata;
@@ -56,12 +56,12 @@ static void writer_add_compiled(const struct writer *writer, const struct blob *
 			return json_set_hex(json, "offset", ip - blob->code);
 		json_object_set_new(json, "inlined", json_true());
 	}
-	writer->losses->names |= next != 0;
+	writer->is_whole &= !next;
 	json_set_hex(writer_add_method(writer, "jit", blob->method, NO_BYTECODE), "offset",
 		     ip - blob->code);
 }
 
-static void writer_add_frame(const struct writer *writer, const struct frame *frame)
+static void writer_add_frame(struct writer *writer, const struct frame *frame)
 {
 	const struct jvm *jvm = writer->view->jvm;
 	struct memory *metadata = writer->view->metadata;
@@ -88,33 +88,11 @@ static void writer_add_frame(const struct writer *writer, const struct frame *fr
 	}
 }
 
-static void writer_add_frozen(const struct writer *writer, uint64_t continuation)
+bool frames_describe(const struct jvm_view *view, const struct frame *frame, const json_t *common,
+		     json_t *frames)
 {
-	cleanup(json_decrefp) json_t *common = json_object();
-	const struct writer inner = { writer->view, common, writer->frames, writer->losses };
-	frame_list frames = { 0 };
-	bool is_whole = frozen_read_frames(writer->view, continuation, &frames);
+	struct writer writer = { view, common, frames, true };
 
-	vec_foreach(frame, &frames) {
-		json_set_hex(common, "address", frame->ip);
-		writer_add_frame(&inner, frame);
-	}
-	vec_deinit(&frames);
-	if (is_whole)
-		return;
-	writer->losses->frozen = true;
-	json_array_append_new(writer->frames,
-			      json_pack("{ss ss}", "kind", "gap", "message",
-					"frames that the virtual thread keeps in the heap"));
-}
-
-void frames_describe(const struct jvm_view *view, const struct frame *frame, const json_t *common,
-		     json_t *frames, struct frame_losses *losses)
-{
-	const struct writer writer = { view, common, frames, losses };
-
-	if (frame->detail.position == POSITION_FROZEN)
-		writer_add_frozen(&writer, frame->detail.method);
-	else
-		writer_add_frame(&writer, frame);
+	writer_add_frame(&writer, frame);
+	return writer.is_whole;
 }

@@ -16,11 +16,12 @@ struct chunk_walk {
 	uint64_t own_sp; /* of a compiled frame, before a call of the interpreter extended it */
 };
 
-uint64_t frozen_find_continuation(const struct jvm_view *view, uint64_t record, uint64_t on_stack)
+static uint64_t continuation_find(const struct jvm_view *view, uint64_t record, uint64_t on_stack)
 {
 	uint64_t thread = thread_read_object(view->jvm, view->memory, record);
 	struct peek peek = { view->memory, !thread };
-	uint64_t own = heap_reference(view->jvm, &peek, thread + view->jvm->fields.thread.continuation);
+	uint64_t own =
+		heap_reference(view->jvm, &peek, thread + view->jvm->fields.thread.continuation);
 
 	return (own ^ on_stack) & UNCOLOURED_MASK ? 0 : own;
 }
@@ -57,8 +58,8 @@ static bool chunk_step_compiled(struct chunk_walk *walk, struct frame *frame)
 	if (!blob_find(jvm, metadata, frame->ip, &blob) || blob.frame_bytes <= 0)
 		return false;
 	if (blob.method && blob_deoptimizes_at(jvm, metadata, &blob, frame->ip))
-		frame->detail.position =
-			peek_u64(&walk->peek, blob_original_slot(jvm, metadata, &blob, walk->own_sp));
+		frame->detail.position = peek_u64(
+			&walk->peek, blob_original_slot(jvm, metadata, &blob, walk->own_sp));
 	walk->sp = walk->own_sp += blob.frame_bytes;
 	return address_is_return(walk->view, frame->ip);
 }
@@ -68,30 +69,36 @@ static bool chunk_read_frames(const struct jvm_view *view, uint64_t chunk, frame
 	const struct java_fields *fields = &view->jvm->fields;
 	struct chunk_walk walk = { .view = view, .peek = { view->memory, false } };
 	uint64_t start = chunk + fields->chunk.stack;
-	uint64_t words = fields->chunk.bottom
-				 ? peek_u32(&walk.peek, chunk + fields->chunk.bottom)
-				 : peek_u32(&walk.peek, chunk + fields->chunk.size) -
-					   peek_u32(&walk.peek, chunk + fields->chunk.argument_words);
+	uint64_t words =
+		fields->chunk.bottom
+			? peek_u32(&walk.peek, chunk + fields->chunk.bottom)
+			: peek_u32(&walk.peek, chunk + fields->chunk.size) -
+				  peek_u32(&walk.peek, chunk + fields->chunk.argument_words);
 
 	walk.sp = walk.own_sp =
 		start + WORD_SIZE * (uint64_t)peek_u32(&walk.peek, chunk + fields->chunk.sp);
 	walk.end = start + WORD_SIZE * words;
 	while (walk.sp < walk.end) {
-		struct frame frame = { .ip = peek_u64(&walk.peek, walk.sp - WORD_SIZE), .sp = walk.sp };
+		struct frame frame = { .ip = peek_u64(&walk.peek, walk.sp - WORD_SIZE),
+				       .sp = walk.sp };
 		bool found = code_is_interpreter(view->jvm, frame.ip)
 				     ? chunk_step_interpreted(&walk, &frame)
 				     : chunk_step_compiled(&walk, &frame);
 
-		if (!found || walk.peek.failed || walk.sp <= frame.sp || frames->count >= FRAMES_MAX)
+		if (!found || walk.peek.failed || walk.sp <= frame.sp ||
+		    frames->count >= FRAMES_MAX)
 			return false;
 		vec_push(frames, frame);
 	}
 	return !walk.peek.failed;
 }
 
-bool frozen_read_frames(const struct jvm_view *view, uint64_t continuation, frame_list *frames)
+bool frozen_read_frames(const struct jvm_view *view, uint64_t record, uint64_t on_stack,
+			frame_list *frames)
 {
 	const struct jvm *jvm = view->jvm;
+	uint64_t continuation = continuation_find(view, record, on_stack);
+	size_t first = frames->count;
 	struct peek peek = { view->memory, !continuation || !jvm->fields.chunk.sp };
 	uint64_t chunk = heap_reference(jvm, &peek, continuation + jvm->fields.continuation_tail);
 
@@ -101,5 +108,5 @@ bool frozen_read_frames(const struct jvm_view *view, uint64_t continuation, fram
 		chunk = heap_reference(jvm, &peek, chunk + jvm->fields.chunk.parent);
 	}
 	/* A barrier stands for one frame at least. */
-	return !peek.failed && !chunk && frames->count;
+	return !peek.failed && !chunk && frames->count > first;
 }

@@ -4,8 +4,9 @@
 #include "runtime/hotspot/view.h"
 #include "unwind/frame.h"
 
-/* The continuation that a carrier runs, if it is the one that its stack names; else 0. */
-uint64_t frozen_find_continuation(const struct jvm_view *view, uint64_t record, uint64_t on_stack);
-
-/* Appends them, innermost first. False if that stopped before the last. */
-bool frozen_read_frames(const struct jvm_view *view, uint64_t continuation, frame_list *frames);
+/*
+ * Appends those of the carrier `record`, innermost first. False if that stopped before the last, or
+ * if the carrier no longer runs the continuation that its stack names.
+ */
+bool frozen_read_frames(const struct jvm_view *view, uint64_t record, uint64_t on_stack,
+			frame_list *frames);

@@ -32,7 +32,7 @@ struct hotspot {
 	struct memory_layers with_interpreter, with_archive;
 	struct jvm_view view;
 	struct unwinder unwinder;
-	struct frame_losses losses;
+	bool lacks_names;
 	address_list java_threads;
 };
 
@@ -117,7 +117,8 @@ static bool hotspot_scan(struct runtime *runtime, struct memory *memory)
 
 	/* A report makes do with a JVM that is still starting, and with what a watcher learnt. */
 	if (hotspot->view.jvm) {
-		if (!runtime->book && (hotspot->has_layout || hotspot_read_layout(hotspot, hotspot->view.memory)))
+		if (!runtime->book &&
+		    (hotspot->has_layout || hotspot_read_layout(hotspot, hotspot->view.memory)))
 			hotspot_learn(hotspot, hotspot->view.metadata);
 		return jvm->knows_code;
 	}
@@ -186,7 +187,7 @@ static bool hotspot_describe_frame(struct runtime *runtime, const struct frame *
 
 	if (!hotspot_owns(runtime, frame->ip))
 		return false;
-	frames_describe(&hotspot->view, frame, common, frames, &hotspot->losses);
+	hotspot->lacks_names |= !frames_describe(&hotspot->view, frame, common, frames);
 	return true;
 }
 
@@ -194,7 +195,8 @@ static void hotspot_describe_thread(struct runtime *runtime, const struct rec_th
 				    json_t *json)
 {
 	struct hotspot *hotspot = hotspot_of(runtime);
-	uint64_t record = hotspot->jvm.knows_code ? thread_describe(&hotspot->view, thread, json) : 0;
+	uint64_t record =
+		hotspot->jvm.knows_code ? thread_describe(&hotspot->view, thread, json) : 0;
 
 	if (record)
 		vec_push(&hotspot->java_threads, record);
@@ -216,7 +218,8 @@ static bool hotspot_find_wait(struct runtime *runtime, const struct rec_thread *
 }
 
 static bool hotspot_describe_module(struct runtime *runtime __attribute__((unused)),
-				    const struct module *module, json_t *json __attribute__((unused)))
+				    const struct module *module,
+				    json_t *json __attribute__((unused)))
 {
 	return archive_has_magic(module->view.data, module->view.size);
 }
@@ -230,23 +233,21 @@ static void hotspot_describe_process(struct runtime *runtime, json_t *report)
 		jvm_learn_service(jvm, hotspot->view.memory);
 	json_set_text(json_object_get(report, "process"), "service", jvm->service);
 	if (!jvm->knows_code)
-		report_warn(report, "runtime-unreadable",
-			    "Java frames are missing: the JVM had not started, or was gone before %s "
-			    "could be read",
-			    hotspot->lack ?: "its code cache");
+		report_warn(
+			report, "runtime-unreadable",
+			"Java frames are missing: the JVM had not started, or was gone before %s "
+			"could be read",
+			hotspot->lack ?: "its code cache");
 	else if (!jvm->knows_objects)
 		report_warn(report, "runtime-threads",
 			    "the JVM's heap could not be read, so threads have no states and only "
 			    "the kernel's short names");
-	if (hotspot->losses.names)
-		report_warn(report, "code-unknown",
-			    "some Java methods have no name, since their classes could not be read");
-	if (hotspot->losses.frozen)
-		report_warn(report, "frames-in-heap",
-			    "a virtual thread's outer frames lie in the heap, which had changed or "
-			    "could not be read");
-	if (hotspot->losses.frozen || hotspot->losses.names)
+	if (hotspot->lacks_names) {
+		report_warn(
+			report, "code-unknown",
+			"some Java methods have no name, since their classes could not be read");
 		json_object_set_new(report, "complete", json_false());
+	}
 }
 
 static void hotspot_explain(struct runtime *runtime, const struct rec_death *death,

@@ -82,8 +82,8 @@ static void jvm_read_flags(struct jvm *jvm, struct peek *peek)
 			continue;
 		for (size_t j = 0; j < ARRAY_SIZE(flags); j++)
 			if (strncmp(name, flags[j].name, sizeof(name)) == 0)
-				*flags[j].value =
-					peek_uint(peek, peek_field(peek, flag, layout->flag.address), 1);
+				*flags[j].value = peek_uint(
+					peek, peek_field(peek, flag, layout->flag.address), 1);
 	}
 	jvm->heap.shifted_colours = zgc && generational;
 }
@@ -140,13 +140,15 @@ static bool jvm_learn_strings(struct jvm *jvm, struct memory *memory, uint64_t r
 	struct peek peek = { memory, false };
 	uint64_t thread = heap_handle(jvm, &peek, record + jvm->layout.thread.object.offset);
 	uint64_t name = heap_reference(jvm, &peek, thread + fields->thread.name);
-	uint64_t class = heap_class(jvm, &peek, heap_reference(jvm, &peek, name + fields->string.value));
+	uint64_t class =
+		heap_class(jvm, &peek, heap_reference(jvm, &peek, name + fields->string.value));
 	uint64_t helper = peek_field(&peek, class, jvm->layout.class.layout);
 
 	fields->string.array_class = class;
 	fields->string.array_items = helper >> 16 & 0xff;
 	fields->string.array_item_size = fields->string.coder ? 1 : 2;
-	return !peek.failed && class_is_named(jvm, memory, class, fields->string.coder ? "[B" : "[C");
+	return !peek.failed &&
+	       class_is_named(jvm, memory, class, fields->string.coder ? "[B" : "[C");
 }
 
 bool jvm_learn_objects(struct jvm *jvm, struct memory *memory)

@@ -19,9 +19,21 @@ struct spec {
 	const char *names[3]; /* the first that this JVM has counts */
 };
 
-#define NEED(member, ...) { offsetof(struct layout, member), true, { __VA_ARGS__ } }
-#define MAYBE(member, ...) { offsetof(struct layout, member), false, { __VA_ARGS__ } }
-#define KNOWN_CLASS(name)                                                      \
+#define NEED(member, ...)                              \
+	{                                              \
+		offsetof(struct layout, member), true, \
+		{                                      \
+			__VA_ARGS__                    \
+		}                                      \
+	}
+#define MAYBE(member, ...)                              \
+	{                                               \
+		offsetof(struct layout, member), false, \
+		{                                       \
+			__VA_ARGS__                     \
+		}                                       \
+	}
+#define KNOWN_CLASS(name)                                                        \
 	"vmClasses::_klasses[static_cast<int>(vmClassID::" name "_klass_knum)]", \
 		"SystemDictionary::_well_known_klasses[SystemDictionary::" name "_klass_knum]"
 
@@ -58,13 +70,16 @@ static const struct spec specs[] = {
 	MAYBE(nmethod.pcs.base, "nmethod::_immutable_data"),
 	NEED(nmethod.pcs.offset, "nmethod::_scopes_pcs_offset"),
 	MAYBE(nmethod.pcs_end.base, "nmethod::_immutable_data"),
-	NEED(nmethod.pcs_end.offset, "nmethod::_dependencies_offset", "nmethod::_scopes_data_offset"),
-	MAYBE(nmethod.scopes.base, "CompiledMethod::_scopes_data_begin", "nmethod::_immutable_data"),
+	NEED(nmethod.pcs_end.offset, "nmethod::_dependencies_offset",
+	     "nmethod::_scopes_data_offset"),
+	MAYBE(nmethod.scopes.base, "CompiledMethod::_scopes_data_begin",
+	      "nmethod::_immutable_data"),
 	MAYBE(nmethod.scopes.offset, "nmethod::_scopes_data_offset"),
 	MAYBE(nmethod.metadata.base, "CodeBlob::_mutable_data"),
 	NEED(nmethod.metadata.offset, "nmethod::_metadata_offset", "CodeBlob::_relocation_size"),
 	MAYBE(nmethod.deopt.base, "CompiledMethod::_deopt_handler_begin"),
-	MAYBE(nmethod.deopt.offset, "nmethod::_deoptimize_offset", "nmethod::_deopt_handler_offset"),
+	MAYBE(nmethod.deopt.offset, "nmethod::_deoptimize_offset",
+	      "nmethod::_deopt_handler_offset"),
 	MAYBE(nmethod.deopt_handle.base, "CompiledMethod::_deopt_mh_handler_begin"),
 	MAYBE(nmethod.deopt_handle.offset, "nmethod::_deoptimize_mh_offset",
 	      "nmethod::_deopt_mh_handler_offset"),
@@ -131,7 +146,8 @@ static const struct spec specs[] = {
 	MAYBE(monitor.stack_items, "LockStack::_base[0]"),
 
 	NEED(heap.heap, "Universe::_collectedHeap"),
-	NEED(heap.is_collecting, "CollectedHeap::_is_gc_active", "CollectedHeap::_is_stw_gc_active"),
+	NEED(heap.is_collecting, "CollectedHeap::_is_gc_active",
+	     "CollectedHeap::_is_stw_gc_active"),
 	MAYBE(heap.handle, "OopHandle::_obj"),
 	NEED(heap.oop_base, "CompressedOops::_base", "CompressedOops::_narrow_oop._base",
 	     "Universe::_narrow_oop._base"),
@@ -212,7 +228,8 @@ static void fields_read(struct peek *peek, const uint64_t *values, struct entry 
 {
 	for (uint64_t i = 0; i < ENTRIES_MAX; i++) {
 		uint64_t at = values[EXPORT_FIELDS] + i * values[EXPORT_FIELD_STRIDE];
-		cleanup(freep) char *owner = name_read(peek->memory, at + values[EXPORT_FIELD_OWNER]);
+		cleanup(freep) char *owner =
+			name_read(peek->memory, at + values[EXPORT_FIELD_OWNER]);
 		cleanup(freep) char *name = name_read(peek->memory, at + values[EXPORT_FIELD_NAME]);
 		cleanup(freep) char *type = name_read(peek->memory, at + values[EXPORT_FIELD_TYPE]);
 
@@ -221,8 +238,9 @@ static void fields_read(struct peek *peek, const uint64_t *values, struct entry 
 
 		bool is_static = peek_u32(peek, at + values[EXPORT_FIELD_IS_STATIC]);
 		uint64_t offset = values[is_static ? EXPORT_FIELD_ADDRESS : EXPORT_FIELD_OFFSET];
-		entries_add(entries, xasprintf("%s::%s", owner, name),
-			    (struct field){ peek_u64(peek, at + offset), type_width(*entries, type) });
+		entries_add(
+			entries, xasprintf("%s::%s", owner, name),
+			(struct field){ peek_u64(peek, at + offset), type_width(*entries, type) });
 	}
 }
 
@@ -244,7 +262,8 @@ const char *layout_read(const struct hotspot_build *build, uint64_t base, struct
 	for (const struct spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) {
 		struct field *field = (struct field *)((char *)&layout + spec->place);
 
-		for (size_t i = 0; i < ARRAY_SIZE(spec->names) && spec->names[i] && !field->width; i++)
+		for (size_t i = 0; i < ARRAY_SIZE(spec->names) && spec->names[i] && !field->width;
+		     i++)
 			*field = entries_find(entries, spec->names[i]);
 		if (spec->required && !field->width)
 			return spec->names[0];

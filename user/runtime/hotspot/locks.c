@@ -14,7 +14,8 @@ static bool thread_stack_holds(const struct layout *layout, struct peek *peek, u
 {
 	uint64_t base = peek_field(peek, record, layout->thread.stack_base);
 
-	return address < base && base - address <= peek_field(peek, record, layout->thread.stack_size);
+	return address < base &&
+	       base - address <= peek_field(peek, record, layout->thread.stack_size);
 }
 
 /* Its top is an offset from the thread's record. */
@@ -52,8 +53,8 @@ static char *object_read_class_name(const struct jvm_view *view, uint64_t object
 	return peek.failed ? NULL : class_read_name(view->jvm, view->metadata, class);
 }
 
-static void monitor_read(const struct jvm_view *view, struct peek *peek, const address_list *threads,
-			 uint64_t monitor, struct runtime_wait *wait)
+static void monitor_read(const struct jvm_view *view, struct peek *peek,
+			 const address_list *threads, uint64_t monitor, struct runtime_wait *wait)
 {
 	const struct layout *layout = &view->jvm->layout;
 	uint64_t owner = peek_field(peek, monitor, layout->monitor.owner);

@@ -93,8 +93,8 @@ bool method_describe(const struct jvm *jvm, struct memory *memory, uint64_t addr
 	uint64_t pool = peek_field(&peek, method.body, layout->method.pool);
 	uint64_t class = peek_field(&peek, pool, layout->pool.holder);
 	cleanup(freep) char *class_name = class_read_name(jvm, memory, class);
-	cleanup(freep) char *name =
-		pool_read_symbol(jvm, memory, pool, peek_field(&peek, method.body, layout->method.name));
+	cleanup(freep) char *name = pool_read_symbol(
+		jvm, memory, pool, peek_field(&peek, method.body, layout->method.name));
 	if (!class_name || !name)
 		return false;
 

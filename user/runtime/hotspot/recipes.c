@@ -401,7 +401,8 @@ void hotspot_write_recipes(const struct jvm *jvm, uint64_t key_offset, struct re
 
 	write_all(&writer, key_offset);
 
-	struct recipe_labels labels = recipe_book_write(ret, writer.source.items, writer.source.count);
+	struct recipe_labels labels =
+		recipe_book_write(ret, writer.source.items, writer.source.count);
 	vec_deinit(&writer.source);
 	for (size_t i = 0; i < jvm->heap_count; i++) {
 		low = MIN(low, jvm->heaps[i].low);
@@ -410,9 +411,12 @@ void hotspot_write_recipes(const struct jvm *jvm, uint64_t key_offset, struct re
 	ret->at_death = labels.step[L_DEATH];
 	ret->at_thread = key_offset ? labels.step[L_THREAD] : RECIPE_NONE;
 	ret->at_register = labels.step[L_REGISTER];
-	ret->filters[0] = (struct recipe_filter){ .low = low, .size = high - low,
+	ret->filters[0] = (struct recipe_filter){ .low = low,
+						  .size = high - low,
 						  .entry = labels.step[L_CODE] };
 	/* An interpreted frame holds its caller's stack pointer, two slots above its method. */
-	ret->filters[1] = (struct recipe_filter){ .low = WORD_SIZE, .size = SENDER_SPAN,
-						  .entry = labels.step[L_SLOT], .is_relative = true };
+	ret->filters[1] = (struct recipe_filter){ .low = WORD_SIZE,
+						  .size = SENDER_SPAN,
+						  .entry = labels.step[L_SLOT],
+						  .is_relative = true };
 }

@@ -91,7 +91,8 @@ static bool thread_list_read_one(struct thread_list *list, const struct jvm *jvm
 	thread->stack_low =
 		thread->stack_high - peek_field(&peek, thread->record, layout->thread.stack_size);
 	thread->ns_tid = peek_field(&peek, os_thread, layout->thread.os_id);
-	if (peek.failed || vtable - jvm->base >= LIBRARY_SPAN || thread->stack_low >= thread->stack_high)
+	if (peek.failed || vtable - jvm->base >= LIBRARY_SPAN ||
+	    thread->stack_low >= thread->stack_high)
 		return false;
 
 	uint64_t object = thread_read_object(jvm, memory, thread->record);
@@ -100,7 +101,8 @@ static bool thread_list_read_one(struct thread_list *list, const struct jvm *jvm
 		vec_push(&list->vtables, vtable);
 	if (!list->key_offset)
 		list->key_offset = key_offset_find(
-			memory, peek_field(&peek, os_thread, layout->thread.os_handle), thread->record);
+			memory, peek_field(&peek, os_thread, layout->thread.os_handle),
+			thread->record);
 	return true;
 }
 
@@ -143,7 +145,8 @@ bool thread_list_update(struct thread_list *list, const struct jvm *jvm, struct 
 	}
 	if (!fresh.by_stack.count)
 		return false;
-	qsort(fresh.by_stack.items, fresh.by_stack.count, sizeof(struct listed_thread), thread_compare);
+	qsort(fresh.by_stack.items, fresh.by_stack.count, sizeof(struct listed_thread),
+	      thread_compare);
 	thread_list_forget(list);
 	list->by_stack = fresh.by_stack;
 	return true;

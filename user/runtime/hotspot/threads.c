@@ -29,7 +29,8 @@ uint64_t thread_find_record(const struct jvm_view *view, const struct rec_thread
 		return 0;
 
 	uint64_t base = peek_field(&peek, record, layout->thread.stack_base);
-	if (address < base && base - address <= peek_field(&peek, record, layout->thread.stack_size))
+	if (address < base &&
+	    base - address <= peek_field(&peek, record, layout->thread.stack_size))
 		return record;
 
 	/* The list may be older than the thread, which may have got an ended one's stack. */
@@ -51,7 +52,8 @@ uint64_t thread_read_mounted(const struct jvm_view *view, uint64_t record)
 	const struct layout *layout = &view->jvm->layout;
 	struct peek peek = { view->memory, !layout->thread.virtual_object.width };
 	uint64_t own = heap_handle(view->jvm, &peek, record + layout->thread.object.offset);
-	uint64_t current = heap_handle(view->jvm, &peek, record + layout->thread.virtual_object.offset);
+	uint64_t current =
+		heap_handle(view->jvm, &peek, record + layout->thread.virtual_object.offset);
 
 	/* Each of the two handles may lead to another copy of one object, while it is moved. */
 	if (peek.failed || !current || current == own ||
@@ -106,8 +108,9 @@ static void describe_name(const struct jvm_view *view, const struct rec_thread *
 	const char *cached = listed && listed->ns_tid == thread->ns_tid ? listed->name : NULL;
 	cleanup(freep) char *name = thread_object_read_name(view->jvm, view->memory, object);
 
-	if (name && (!heap_is_collecting(view->jvm, view->memory) ||
-		     (cached ? strcmp(name, cached) == 0 : name_agrees_with_kernel(name, thread)))) {
+	if (name &&
+	    (!heap_is_collecting(view->jvm, view->memory) ||
+	     (cached ? strcmp(name, cached) == 0 : name_agrees_with_kernel(name, thread)))) {
 		json_object_del(json, "name");
 		json_set_text(json, "name", name);
 		return;
@@ -168,8 +171,9 @@ static char *function_read_name(const struct jvm_view *view, uint64_t function, 
 
 	if (!memory_read(view->metadata, function, code, sizeof(code)))
 		return NULL;
-	for (size_t at = 0; instruction_decode(code + at, sizeof(code) - at, function + at, &insn) &&
-			    insn.form != INSN_RETURN && insn.form != INSN_JUMP;
+	for (size_t at = 0;
+	     instruction_decode(code + at, sizeof(code) - at, function + at, &insn) &&
+	     insn.form != INSN_RETURN && insn.form != INSN_JUMP;
 	     at += insn.length) {
 		if (insn.form == INSN_ACCESS_FIELD && insn.target == field)
 			return memory_string(view->memory, peek_u64(&peek, record + field),

@@ -22,4 +22,5 @@ uint64_t thread_read_mounted(const struct jvm_view *view, uint64_t record);
 uint32_t thread_object_status(const struct jvm *jvm, struct peek *peek, uint64_t object);
 
 /* Returns the record if it is a Java thread; else 0. */
-uint64_t thread_describe(const struct jvm_view *view, const struct rec_thread *thread, json_t *json);
+uint64_t thread_describe(const struct jvm_view *view, const struct rec_thread *thread,
+			 json_t *json);

@@ -39,9 +39,11 @@ static bool barrier_find_caller(const struct jvm_view *view, uint32_t entry_offs
 		return false;
 
 	/* A thread that was running has changed those frames since its stack was copied. */
-	step->detail.position = POSITION_FROZEN;
-	if (step->thread->head.lane != LANE_SAMPLE)
-		step->detail.method = frozen_find_continuation(view, record, continuation);
+	if (step->thread->head.lane == LANE_SAMPLE ||
+	    !frozen_read_frames(view, record, continuation, step->stood_for))
+		vec_push(step->stood_for,
+			 (struct frame){
+				 .gap = "frames that the virtual thread keeps in the heap" });
 	return true;
 }
 
@@ -99,8 +101,9 @@ enum step_result unwinder_step(struct unwinder *unwinder, struct step *step)
 {
 	const struct jvm *jvm = unwinder->view->jvm;
 	uint64_t sp = step->regs.value[DWARF_SP];
-	struct watched_memory watched = { { .read = watched_read }, step->memory, sp,
-					  step->thread->stack_top, 0 };
+	struct watched_memory watched = {
+		{ .read = watched_read }, step->memory, sp, step->thread->stack_top, 0
+	};
 	struct regs caller;
 
 	if (!code_is_generated(jvm, step->regs.value[DWARF_IP]))
@@ -162,6 +165,6 @@ bool unwinder_resume(struct unwinder *unwinder, const struct rec_thread *thread,
 	    anchor_read(view, view->memory, record + layout->thread.anchor.offset, sp, step))
 		return true;
 	return unwinder->wrapper && unwinder->wrapper_tid == thread->head.tid &&
-	       anchor_read(view, step->memory, unwinder->wrapper + layout->code.wrapper_anchor.offset,
-			   sp, step);
+	       anchor_read(view, step->memory,
+			   unwinder->wrapper + layout->code.wrapper_anchor.offset, sp, step);
 }

@@ -14,9 +14,6 @@ static inline int interpreted_position_slot(const struct jvm *jvm)
 	return jvm->build->major == 8 ? -56 : -64;
 }
 
-/* Frames that lie in the heap, beyond a return barrier, have this as their detail's position. */
-#define POSITION_FROZEN UINT64_MAX
-
 struct settled_address;
 
 /* A zeroed one with its view set is ready. */

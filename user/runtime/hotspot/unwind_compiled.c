@@ -30,7 +30,8 @@ static enum trace_verdict inquiry_judge(void *context, enum trace_event event,
 	struct inquiry *inquiry = context;
 	const struct jvm_view *view = inquiry->view;
 	const struct blob *blob = inquiry->blob;
-	bool stays = event == TRACE_JUMP && trace->target >= blob->code && trace->target < blob->end;
+	bool stays =
+		event == TRACE_JUMP && trace->target >= blob->code && trace->target < blob->end;
 
 	if (event == TRACE_LEAVE || (stays && !inquiry->call_sp))
 		return TRACE_GO_ON;
@@ -85,8 +86,8 @@ bool compiled_find_caller(const struct jvm_view *view, const struct blob *blob, 
 	if (!step->interrupted && blob_find_scope(jvm, view->metadata, blob, ip))
 		return caller_above_frame(view, &start, blob, ret);
 
-	inquiry.is_wrapper = method_read(jvm, view->metadata, blob->method, &method) &&
-			     method.is_native;
+	inquiry.is_wrapper =
+		method_read(jvm, view->metadata, blob->method, &method) && method.is_native;
 	if (!step->interrupted && inquiry.is_wrapper)
 		return caller_above_frame(view, &start, blob, ret) ||
 		       caller_by_frame_pointer(view, &start, ret);

@@ -70,8 +70,8 @@ static bool inquiry_consider(struct inquiry *inquiry, enum trace_event event,
 	    !code_is_interpreter(view->jvm, trace->target))
 		return true;
 	return event != TRACE_RETURN &&
-	       caller_on_top(view, trace, event != TRACE_JUMP && blob_is_adapter(view, inquiry->blob),
-			     caller);
+	       caller_on_top(view, trace,
+			     event != TRACE_JUMP && blob_is_adapter(view, inquiry->blob), caller);
 }
 
 static enum trace_verdict inquiry_judge(void *context, enum trace_event event,
