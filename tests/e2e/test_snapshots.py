@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from support.case import IMPORT_STACK, KILLED, SEGFAULTED, Case, MonoCase, each_mono
+from support.java_case import JavaCase, each_jdk
 from support.process import kernel_state, wait_until
 from support.report import crashed_thread, main_thread, names, thread_where
 from support.targets import JITSCOPE, native
@@ -275,3 +276,27 @@ class Mono(Snapshots, MonoCase):
         self.assert_calls(thread_where(snapshot, name="spinner"), ("Shop.Workers:Spin ()", None))
         self.assert_top(crashed_thread(crash), *IMPORT_STACK)
         self.assert_complete(crash)
+
+
+@each_jdk(8, 21)
+class Java(Snapshots, JavaCase):
+    def test_deadlock_that_ends_before_jitscope_wakes(self):
+        """With -Xrs the JVM has no handler, and dies of the signal at once."""
+        run = self.start_run(self.jdk.command("stage", "deadlock", "gate", flags=("-Xrs",)),
+                             "--snapshot-on", "TERM")
+        pid = self.await_rest(run)
+        with run.stopped():
+            os.kill(pid, signal.SIGTERM)
+            wait_until(lambda: kernel_state(pid) == "Z", lambda: f"not dead: {run}")
+        report = self.finish_snapshot(run, TERMINATED)
+        self.assert_snapshot(report, TERMINATED)
+        self.assert_stage(report)
+        self.assertCountEqual([sorted(thread_where(report, tid=tid)["name"] for tid in cycle)
+                               for cycle in report["locks"]["deadlocks"]],
+                              [["a to b", "b to a"], ["x then y", "y then x"]])
+
+    def test_deadlock_in_a_jvm_that_shuts_down(self):
+        run = self.start_run(self.jdk.command("stage", "deadlock", "gate"), "--snapshot-on", "TERM")
+        os.kill(self.await_rest(run), signal.SIGTERM)
+        self.assert_status(run.wait(), TERMINATED)
+        self.assertRegex(run.stderr, r"(?m)^STATE .* at SIGTERM from .*; 4 deadlocked$")
