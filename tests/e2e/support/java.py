@@ -45,6 +45,11 @@ class Jdk:
         entry = ["-jar", jar()] if from_jar else ["-cp", jar(), "shop.Target"]
         return [self.program, *self.options(), *flags, *entry, *steps]
 
+    def busy_command(self, *flags: str) -> Command:
+        """It gives way to all other work, since it would take every CPU."""
+        return [shutil.which("nice"), "-n", "19", self.program, "-Xmx32m", *flags, "-cp", jar(),
+                "shop.Busy"]
+
     def hosted_command(self, *steps: str) -> Command:
         """The host has a gate of its own, before it loads the JVM."""
         return [_host(), self.libjvm, *self.options(), f"-Djava.class.path={jar()}", "shop/Target",
@@ -77,7 +82,7 @@ def jar() -> Path:
     """The Java target. Its native libraries lie beside it."""
     folder, classes = cache_folder("java"), cache_folder("java-classes")
     tool(JDK_17.tool("javac"), *QUICK_TOOL, "-source", "8", "-target", "8", "-d", classes,
-         SOURCES / "Target.java")
+         SOURCES / "Target.java", SOURCES / "Busy.java")
     tool(JDK_17.tool("jar"), *QUICK_TOOL, "cfe", folder / "checkout.jar", "shop.Target", "-C",
          classes, ".")
     shutil.copy(library(), folder)
