@@ -12,8 +12,8 @@ struct module {
 	const struct mapping *code; /* its first executable mapping, or NULL */
 	const char *path;
 	uint64_t base;
-	uint64_t bias;	       /* address minus ELF address; valid if there is an image */
-	int error;	       /* why the file could not be opened, or 0 */
+	uint64_t bias; /* address minus ELF address; valid if there is an image */
+	int error;     /* why the file could not be opened, or 0 */
 	bool is_refused;
 	struct file_view view; /* empty if it could not */
 	struct image *image;   /* NULL unless it is ELF code */

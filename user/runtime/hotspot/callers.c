@@ -82,6 +82,23 @@ bool caller_on_top(const struct jvm_view *view, const struct trace *trace, bool 
 	return caller_make(view, trace, ip, sp, ret);
 }
 
+bool caller_of_exception(const struct jvm_view *view, const struct trace *trace, struct regs *ret)
+{
+	uint64_t sp, ip, word;
+
+	if (!regs_get(&trace->regs, DWARF_SP, &sp) || !regs_get(&trace->regs, DWARF_DX, &ip))
+		return false;
+	/* The interpreter pops the exception after it. */
+	for (uint64_t slot = sp - 2 * WORD_SIZE; slot < sp; slot += WORD_SIZE) {
+		if (trace_read(trace, slot, &word) && word == ip &&
+		    caller_make(view, trace, ip, sp, ret)) {
+			ret->known &= ~(1U << DWARF_R13);
+			return true;
+		}
+	}
+	return false;
+}
+
 /* `link` is where the caller's frame pointer is saved, with the return address above it. */
 static bool caller_at_link(const struct jvm_view *view, const struct trace *trace, uint64_t link,
 			   struct regs *ret)

@@ -19,6 +19,10 @@ bool caller_at_target(const struct jvm_view *view, const struct trace *trace, st
 bool caller_on_top(const struct jvm_view *view, const struct trace *trace, bool is_adapted,
 		   struct regs *ret);
 
+/* The trace jumps to a caller's exception handler, and has just popped the return address to rdx.
+ */
+bool caller_of_exception(const struct jvm_view *view, const struct trace *trace, struct regs *ret);
+
 /* The frame has the blob's fixed size. */
 bool caller_above_frame(const struct jvm_view *view, const struct trace *trace,
 			const struct blob *blob, struct regs *ret);

@@ -13,6 +13,7 @@
 
 #define STARTED_THREADS 2 /* by the second Java thread, a JVM has built all that is read here */
 #define OBJECT_TRIES 8
+#define COLLECTION_WAIT_MS 200
 
 struct hotspot {
 	struct runtime common;
@@ -109,28 +110,48 @@ static void hotspot_prepare_for_death(struct hotspot *hotspot, struct memory *me
 	hotspot->common.book = &hotspot->book;
 }
 
-static bool hotspot_scan(struct runtime *runtime, struct memory *memory)
+/* Returns true once BPF can be given its recipes. */
+static bool hotspot_scan_for_watcher(struct hotspot *hotspot, struct memory *memory)
 {
 	cleanup(cached_memory_deinit) struct cached_memory cached = cached_memory_make(memory);
-	struct hotspot *hotspot = hotspot_of(runtime);
 	struct jvm *jvm = &hotspot->jvm;
-
-	/* A report makes do with a JVM that is still starting, and with what a watcher learnt. */
-	if (hotspot->view.jvm) {
-		if (!runtime->book &&
-		    (hotspot->has_layout || hotspot_read_layout(hotspot, hotspot->view.memory)))
-			hotspot_learn(hotspot, hotspot->view.metadata);
-		return jvm->knows_code;
-	}
 
 	if (!jvm->knows_code && !hotspot_has_started(hotspot, &cached.memory))
 		return false;
 	hotspot_learn(hotspot, &cached.memory);
-	if (jvm->knows_code && !runtime->book) {
+	if (jvm->knows_code && !hotspot->common.book) {
 		jvm_learn_service(jvm, &cached.memory);
 		hotspot_prepare_for_death(hotspot, &cached.memory);
 	}
-	return runtime->book;
+	return hotspot->common.book;
+}
+
+/* A report makes do with a JVM that is still starting, and with what a watcher has learnt. */
+static void hotspot_scan_for_report(struct hotspot *hotspot)
+{
+	if (hotspot->common.book ||
+	    !(hotspot->has_layout || hotspot_read_layout(hotspot, hotspot->view.memory)))
+		return;
+	hotspot_learn(hotspot, hotspot->view.metadata);
+	if (!heap_is_collecting(&hotspot->jvm, hotspot->view.memory))
+		return;
+
+	/* No names are cached, and most collections are soon over. */
+	for (int i = 0;
+	     i < COLLECTION_WAIT_MS && heap_is_collecting(&hotspot->jvm, hotspot->uncached); i++)
+		usleep(1000);
+	cached_memory_deinit(&hotspot->cached);
+	hotspot_learn(hotspot, hotspot->view.metadata);
+}
+
+static bool hotspot_scan(struct runtime *runtime, struct memory *memory)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+
+	if (!hotspot->view.jvm)
+		return hotspot_scan_for_watcher(hotspot, memory);
+	hotspot_scan_for_report(hotspot);
+	return hotspot->jvm.knows_code;
 }
 
 static void hotspot_probe_hit(struct runtime *runtime, const struct rec_probe *hit,

@@ -46,9 +46,13 @@ static enum trace_verdict inquiry_judge(void *context, enum trace_event event,
 	}
 	if (event == TRACE_RETURN)
 		return TRACE_ABANDON;
+	/* A wrapper pushes arguments around some calls, but has set its frame pointer before any.
+	 */
+	if (event == TRACE_CALL && inquiry->is_wrapper)
+		return caller_by_frame_pointer(view, trace, &inquiry->caller) ? TRACE_ACCEPT
+									      : TRACE_ABANDON;
 
-	bool is_tail = event == TRACE_JUMP ||
-		       (inquiry->is_wrapper && event != TRACE_CALL && event != TRACE_END);
+	bool is_tail = event == TRACE_JUMP || (inquiry->is_wrapper && event != TRACE_END);
 	inquiry->is_found = is_tail ? caller_on_top(view, trace, false, &inquiry->caller)
 				    : caller_above_frame(view, trace, blob, &inquiry->caller);
 	if (event != TRACE_CALL)

@@ -111,8 +111,11 @@ static enum trace_verdict inquiry_judge(void *context, enum trace_event event,
 			return TRACE_GO_ON;
 		found = caller_on_top(view, trace, false, &inquiry->caller);
 		break;
-	case TRACE_RETURN:
 	case TRACE_JUMP_REGISTER:
+		if (caller_of_exception(view, trace, &inquiry->caller))
+			return TRACE_ACCEPT;
+		__attribute__((fallthrough));
+	case TRACE_RETURN:
 		inquiry->has_left |= stays;
 		if (stays)
 			return TRACE_GO_ON;

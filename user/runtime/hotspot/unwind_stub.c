@@ -66,6 +66,8 @@ static bool inquiry_consider(struct inquiry *inquiry, enum trace_event event,
 		return caller_above_frame(view, trace, inquiry->blob, caller);
 	if (event == TRACE_END)
 		return pointer_find_caller(view, trace, caller);
+	if (event == TRACE_JUMP_REGISTER && caller_of_exception(view, trace, caller))
+		return true;
 	if (event == TRACE_JUMP_REGISTER && caller_at_target(view, trace, caller) &&
 	    !code_is_interpreter(view->jvm, trace->target))
 		return true;
