@@ -139,7 +139,7 @@ static void test_the_first_death_is_kept(void **state)
 	(void)state;
 	for (uint32_t tid = 1; tid <= 2; tid++) {
 		send_mapping(&capture, origin(tid, LANE_PROCESS, 5), tid);
-		send_byte(&capture, origin(tid, LANE_PROCESS, 5), 0, tid);
+		send_byte(&capture, origin(tid, LANE_PROCESS, 5), tid, tid);
 	}
 	assert_false(capture.has_death);
 	send_fault(&capture, REC_DEATH, origin(2, LANE_PROCESS, 5));
@@ -148,7 +148,10 @@ static void test_the_first_death_is_kept(void **state)
 	assert_int_equal(capture.death.crashed_tid, 2);
 	assert_int_equal(capture.mappings.count, 1);
 	assert_int_equal(capture.mappings.items[0].start, 2);
-	assert_int_equal(byte_at(capture.memory, 0), 2);
+
+	/* The process's memory is that which any of its threads has copied. */
+	assert_int_equal(byte_at(capture.memory, 1), 1);
+	assert_int_equal(byte_at(capture.memory, 2), 2);
 }
 
 static void test_the_latest_suspects_are_kept(void **state)

@@ -84,7 +84,7 @@ uint64_t heap_type(struct heap *heap, enum element_type element, uint64_t data)
 	return type;
 }
 
-uint64_t heap_class(struct heap *heap, const char *space, const char *name)
+uint64_t heap_mono_class(struct heap *heap, const char *space, const char *name)
 {
 	uint64_t class = heap_alloc(heap, CLASS_SIZE);
 

@@ -28,7 +28,7 @@ uint64_t heap_copy(struct heap *heap, const void *data, size_t size);
 uint64_t heap_text(struct heap *heap, const char *text);
 /* The words follow `head_size` zero bytes. */
 uint64_t heap_words(struct heap *heap, size_t head_size, const uint64_t *words, size_t count);
-uint64_t heap_class(struct heap *heap, const char *space, const char *name);
+uint64_t heap_mono_class(struct heap *heap, const char *space, const char *name);
 uint64_t heap_type(struct heap *heap, enum element_type element, uint64_t data);
 uint64_t heap_method(struct heap *heap, uint64_t class, const char *name,
 		     const uint64_t *parameters, size_t count);

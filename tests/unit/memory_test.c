@@ -1,4 +1,4 @@
-/* Strings, layers and field reads on top of any source of memory. */
+/* Strings, layers, caching and field reads on top of any source of memory. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -10,6 +10,7 @@
 
 #include "base/shared.h"
 #include "fuzz.h"
+#include "memory/cached.h"
 #include "memory/pieces.h"
 
 #define SPAN 64
@@ -91,6 +92,100 @@ static void test_each_byte_comes_from_the_first_layer_that_has_it(void **state)
 	}
 }
 
+static void test_a_skip_leads_to_the_next_piece_of_any_layer(void **state)
+{
+	cleanup(pieces_freep) struct pieces *upper = pieces_new(), *lower = pieces_new();
+	cleanup(cached_memory_deinit) struct cached_memory cached =
+		cached_memory_make(&lower->memory);
+	struct memory_layers layers = memory_layers_make(&upper->memory, &cached.memory);
+	struct memory paged = { .read = read_anything };
+	struct memory_layers with_paged = memory_layers_make(&upper->memory, &paged);
+
+	(void)state;
+	pieces_add(upper, 300, "u", 1);
+	pieces_add(upper, 100, "u", 1);
+	pieces_add(lower, 200, "l", 1);
+	assert_int_equal(memory_skip(&layers.memory, 0), 100);
+	assert_int_equal(memory_skip(&layers.memory, 101), 200);
+	assert_int_equal(memory_skip(&layers.memory, 201), 300);
+	assert_int_equal(memory_skip(&layers.memory, 301), UINT64_MAX);
+	assert_int_equal(memory_skip(&with_paged.memory, 301), MEMORY_PAGE);
+	assert_int_equal(memory_skip(&with_paged.memory, MEMORY_PAGE), 2 * MEMORY_PAGE);
+	/* The page after the last is at 0, which is no nearer. */
+	assert_int_equal(memory_skip(&with_paged.memory, UINT64_MAX - 9), UINT64_MAX);
+}
+
+/* Each read gives its own number in every byte. */
+static size_t read_counting(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	static uint8_t count;
+
+	(void)memory, (void)address;
+	memset(buffer, ++count, size);
+	return size;
+}
+
+static void test_a_cache_reads_each_page_once(void **state)
+{
+	struct memory source = { .read = read_counting };
+	cleanup(cached_memory_deinit) struct cached_memory cached = cached_memory_make(&source);
+	struct peek peek = { &cached.memory, false };
+
+	(void)state;
+	assert_int_equal(peek_u32(&peek, MEMORY_PAGE + 8), 0x01010101);
+	assert_int_equal(peek_u32(&peek, MEMORY_PAGE - 2), 0x01010202);
+	assert_int_equal(peek_u32(&peek, 0), 0x02020202);
+	assert_int_equal(peek_u32(&peek, 2 * MEMORY_PAGE - 1), 0x03030301);
+}
+
+static void test_a_cache_has_just_what_its_source_has(void **state)
+{
+	struct fuzz fuzz = { .state = 2 };
+	uint8_t bytes[6 * MEMORY_PAGE], got[MEMORY_PAGE], expected[MEMORY_PAGE];
+
+	(void)state;
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		bytes[i] = fuzz_next(&fuzz);
+	for (int round = 0; round < 100; round++) {
+		cleanup(pieces_freep) struct pieces *pieces = pieces_new();
+		cleanup(cached_memory_deinit) struct cached_memory cached =
+			cached_memory_make(&pieces->memory);
+
+		for (int i = 0; i < 3; i++) {
+			size_t at = fuzz_below(&fuzz, 4 * MEMORY_PAGE);
+
+			pieces_add(pieces, at, bytes + at, fuzz_below(&fuzz, 2 * MEMORY_PAGE));
+		}
+		for (int i = 0; i < 50; i++) {
+			size_t at = fuzz_below(&fuzz, sizeof(bytes));
+			size_t size = fuzz_below(&fuzz, sizeof(got));
+			bool whole = memory_read(&pieces->memory, at, expected, size);
+
+			assert_int_equal(memory_read(&cached.memory, at, got, size), whole);
+			assert_memory_equal(got, expected, whole ? size : 0);
+		}
+	}
+}
+
+static void test_a_full_cache_still_reads(void **state)
+{
+	cleanup(pieces_freep) struct pieces *pieces = pieces_new();
+	cleanup(cached_memory_deinit) struct cached_memory cached =
+		cached_memory_make(&pieces->memory);
+	static uint8_t page[MEMORY_PAGE];
+	uint8_t byte;
+
+	(void)state;
+	pieces_add(pieces, 0, page, sizeof(page));
+	for (uint64_t i = 1; i <= 40000; i++)
+		assert_false(memory_read(&cached.memory, i * MEMORY_PAGE, &byte, 1));
+	for (uint8_t i = 1; i <= 2; i++) {
+		pieces->bytes[0] = i;
+		assert_true(memory_read(&cached.memory, 0, &byte, 1));
+		assert_int_equal(byte, i);
+	}
+}
+
 static void test_a_failed_peek_fails_all_later_ones(void **state)
 {
 	cleanup(pieces_freep) struct pieces *pieces = pieces_new();
@@ -131,6 +226,10 @@ int main(void)
 		cmocka_unit_test(test_a_string_is_whole_cut_or_unreadable),
 		cmocka_unit_test(test_a_string_of_any_length_may_end_with_its_memory),
 		cmocka_unit_test(test_each_byte_comes_from_the_first_layer_that_has_it),
+		cmocka_unit_test(test_a_skip_leads_to_the_next_piece_of_any_layer),
+		cmocka_unit_test(test_a_cache_reads_each_page_once),
+		cmocka_unit_test(test_a_cache_has_just_what_its_source_has),
+		cmocka_unit_test(test_a_full_cache_still_reads),
 		cmocka_unit_test(test_a_failed_peek_fails_all_later_ones),
 		cmocka_unit_test(test_a_null_string_is_no_failure_but_a_wild_one_is),
 	};

@@ -45,7 +45,7 @@ static uint64_t make_array(struct heap *heap, const uint64_t *items, size_t coun
 
 static uint64_t make_exception(struct heap *heap, const char *name)
 {
-	uint64_t class = heap_class(heap, "System", name);
+	uint64_t class = heap_mono_class(heap, "System", name);
 	uint64_t vtable = heap_words(heap, VTABLE_CLASS, WORDS(class));
 	uint64_t exception = heap_alloc(heap, EXCEPTION_EARLIER_TRACES + 8);
 

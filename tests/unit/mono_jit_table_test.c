@@ -31,7 +31,8 @@ static struct process *process_new(size_t domain_room)
 	struct process *process = xzalloc(sizeof(*process));
 	struct heap *heap = process->heap = heap_new();
 	struct mono_build *build = &process->build;
-	uint64_t class = heap_class(heap, "Shop", "Cart"), number = heap_type(heap, ELEMENT_I4, 0);
+	uint64_t class = heap_mono_class(heap, "Shop", "Cart"),
+		 number = heap_type(heap, ELEMENT_I4, 0);
 	uint64_t ops = heap_copy(heap, "\3\0\0\0ops", 7);
 	uint64_t all_ops = heap_words(heap, 0, WORDS(0, ops));
 

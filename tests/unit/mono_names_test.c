@@ -51,8 +51,9 @@ static uint64_t make_parameter(struct heap *heap, enum element_type element, uin
 
 static uint64_t make_rich_method(struct heap *heap)
 {
-	uint64_t cart = heap_class(heap, "Shop", "Cart"), line = heap_class(heap, "", "Line");
-	uint64_t map = heap_class(heap, "Shop", "Map`2");
+	uint64_t cart = heap_mono_class(heap, "Shop", "Cart"),
+		 line = heap_mono_class(heap, "", "Line");
+	uint64_t map = heap_mono_class(heap, "Shop", "Map`2");
 	uint64_t number = heap_type(heap, ELEMENT_I4, 0), by_ref = heap_type(heap, ELEMENT_I4, 0);
 	uint64_t parameters[7] = { by_ref };
 
@@ -81,13 +82,13 @@ static void test_every_kind_of_type_is_spelt(void **state)
 
 	(void)state;
 	check_name(mono_method_name(heap->memory, make_rich_method(heap)), RICH_NAME);
-	check_name(mono_class_name(heap->memory, heap_class(heap, "", "Program")), "Program");
+	check_name(mono_class_name(heap->memory, heap_mono_class(heap, "", "Program")), "Program");
 }
 
 static void test_a_wrapper_has_its_prefix(void **state)
 {
 	cleanup(heap_freep) struct heap *heap = heap_new();
-	uint64_t method = heap_method(heap, heap_class(heap, "Os", "Libc"), "abort", NULL, 0);
+	uint64_t method = heap_method(heap, heap_mono_class(heap, "Os", "Libc"), "abort", NULL, 0);
 
 	(void)state;
 	heap_put_u32(heap, method + METHOD_FLAGS,
@@ -118,7 +119,8 @@ static void test_a_missing_byte_never_gives_a_wrong_name(void **state)
 static void test_cycles_have_no_name(void **state)
 {
 	cleanup(heap_freep) struct heap *heap = heap_new();
-	uint64_t nested = heap_class(heap, "", "Nested"), array = heap_class(heap, "", "Array");
+	uint64_t nested = heap_mono_class(heap, "", "Nested"),
+		 array = heap_mono_class(heap, "", "Array");
 
 	(void)state;
 	heap_put_u64(heap, nested + CLASS_NESTED_IN, nested);
@@ -130,7 +132,7 @@ static void test_cycles_have_no_name(void **state)
 static void test_a_type_that_doubles_at_each_level_has_no_name(void **state)
 {
 	cleanup(heap_freep) struct heap *heap = heap_new();
-	uint64_t pair = heap_class(heap, "", "Pair`2"), type = heap_type(heap, ELEMENT_I4, 0);
+	uint64_t pair = heap_mono_class(heap, "", "Pair`2"), type = heap_type(heap, ELEMENT_I4, 0);
 
 	(void)state;
 	for (int level = 0; level < 50; level++)

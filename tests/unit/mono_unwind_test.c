@@ -59,7 +59,9 @@ static struct step step_make(struct memory *memory, bool interrupted)
 		[DWARF_BX] = 0xb, [DWARF_BP] = SLOT(BP_SLOT), [DWARF_SP] = SLOT(0), [DWARF_IP] = IP
 	};
 
-	return (struct step){ memory, regs_make(values), interrupted, false, 0 };
+	return (struct step){ .memory = memory,
+			      .regs = regs_make(values),
+			      .interrupted = interrupted };
 }
 
 static enum step_result run(const uint8_t *ops, size_t size, uint64_t offset, struct step *step)
