@@ -19,9 +19,10 @@ struct {
 struct thread_look look;
 struct thread_sample sample;
 
+/* For each pointer that a program loads directly, the verifier searches all the kernel's types. */
 static __always_inline void task_look(struct task_struct *task, struct thread_look *ret)
 {
-	struct task_struct *leader = task->group_leader;
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	struct rec_thread *thread = &ret->thread;
 	struct pt_regs regs;
 
@@ -39,8 +40,8 @@ static __always_inline void task_look(struct task_struct *task, struct thread_lo
 	bpf_core_read(thread->comm, sizeof(thread->comm), &task->comm);
 	ret->alternate_start = task->sas_ss_sp;
 	ret->alternate_size = task->sas_ss_size;
-	ret->first_stack_top = task->mm->start_stack;
-	ret->start_ns = leader->start_boottime;
+	ret->first_stack_top = BPF_CORE_READ(task, mm, start_stack);
+	ret->start_ns = BPF_CORE_READ(leader, start_boottime);
 	ret->ns_pid = task_ns_tid(leader);
 	ret->kernel_tid = task->pid;
 	ret->is_64_bit = (__u16)regs.cs == USER_64_BIT_CS;
@@ -51,7 +52,7 @@ int on_thread(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
-	if (task && task->mm && !(task->flags & PF_EXITING))
+	if (task && BPF_CORE_READ(task, mm) && !(task->flags & PF_EXITING))
 		task_look(task, &look);
 	return 0;
 }

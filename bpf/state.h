@@ -1,7 +1,7 @@
 /* The maps: which processes are in scope, what is known of them, and what user space asks for. */
 #pragma once
 
-#include "compat.h"
+#include "pid.h"
 
 #define PROCESSES_MAX 8192
 
@@ -99,21 +99,6 @@ static __always_inline bool process_code_is_known(struct process *process)
 static __always_inline struct thread *thread_of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-}
-
-static __always_inline struct upid *pid_number(struct pid *pid, __u32 level)
-{
-	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
-	       (__u64)level * bpf_core_type_size(struct upid);
-}
-
-/* The id in the task's own pid namespace. */
-static __always_inline __u32 task_ns_tid(struct task_struct *task)
-{
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct upid *number = pid_number(pid, BPF_CORE_READ(pid, level));
-
-	return BPF_CORE_READ(number, nr);
 }
 
 /* The id as jitscope sees it, or 0 for a task outside its pid namespace. */

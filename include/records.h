@@ -147,6 +147,7 @@ enum thread_flag {
 	THREAD_RING_FULL = 2,  /* some of its stack found no room in the ring */
 	THREAD_NOT_64_BIT = 4, /* it runs 32-bit code */
 	THREAD_IN_KERNEL = 8,  /* a worker of io_uring or vhost, which has no user stack */
+	THREAD_RAN_ON = 16,    /* never from BPF: the process's memory is newer than this copy */
 };
 
 struct rec_thread {

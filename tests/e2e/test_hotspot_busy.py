@@ -40,8 +40,10 @@ class Busy(JavaCase):
                 reports.append(self.summary("-p", target.pid))
         reports.append(self.watch_kill(target))
 
-        threads = [thread for report in reports for thread in report["threads"]
-                   if thread["name"].startswith("busy-")]
+        # A JVM that is stopped in a collection gives no names.
+        threads = [thread for report in reports for thread in report["threads"]]
+        tids = {thread["tid"] for thread in threads if thread["name"].startswith("busy-")}
+        threads = [thread for thread in threads if thread["tid"] in tids]
         self.assertEqual(len(threads), BUSY_THREADS * len(reports))
         cut = [thread for thread in threads
                if "incomplete" in thread or any(frame["kind"] == "gap" for frame in thread["frames"])]

@@ -7,8 +7,8 @@ import signal
 from support.case import ABORTED, allow_cores, kernel_cores_usable
 from support.java_case import (LOAD_STACK, MAIN, NATIVE_STEP_STACK, SLEEPERS, WORKER, WORKER_STACK,
                                JavaCase, each_jdk)
-from support.process import tool
-from support.report import crashed_thread, frame_named, outline, thread_where
+from support.process import tool, wait_until
+from support.report import crashed_thread, frame_named, listing, names, outline, thread_where
 
 # A core holds all that a JVM has reserved.
 SMALL = ("-XX:CompressedClassSpaceSize=8m", "-XX:MaxMetaspaceSize=32m",
@@ -118,7 +118,7 @@ class OutOfReach(JavaCase):
 
         grinder = thread_where(report, name="grinder", runtime_state="RUNNABLE")
         self.assert_calls(grinder, ("shop.Cold.countDown", "java-count-down"))
-        self.assert_fields(grinder["frames"][0], kind="managed", compiled="jit")
+        self.assert_fields(grinder["frames"][0], kind="managed", compiled="jit", imprecise=True, line=None)
         self.assertRegex(grinder["frames"][0]["name"], r"^shop\.Hangs\.grind$")
         self.assert_calls(thread_where(report, name="main"), ("java.lang.System.gc", None),
                           ("shop.Target.dispatch", "java-collect"), MAIN)
@@ -145,6 +145,39 @@ class KernelCore(JavaCase):
         self.assert_calls(thread, *LOAD_STACK, MAIN)
         self.assert_fields(frame_named(thread, "shop.Orders.store"), inlined=True)
         self.assert_calls(thread_where(report, name=WORKER), *WORKER_STACK)
+
+    def test_cause_of_a_crash_on_out_of_memory(self):
+        if not kernel_cores_usable():
+            self.skipTest("core_pattern or the hard limit keeps cores out of the working directory")
+        self.env["MALLOC_ARENA_MAX"] = "1"
+        target = self.start(self.jdk.command("hoard", flags=[*SMALL, "-XX:+CrashOnOutOfMemoryError"]),
+                            preexec_fn=allow_cores)
+        self.assert_status(target.finish(), ABORTED)
+        (core,) = self.folder.glob("core*")
+        self.assert_fields(self.summary("--core", core)["cause"], kind="out-of-memory")
+
+
+@each_jdk(21, 25)
+class Restless(JavaCase):
+    """What changes between the copy of a stack and a later read is not shown as one moment."""
+
+    def test_busy_locks_are_no_deadlock(self):
+        run = self.start_run(self.jdk.command("lockers", "gate"), "--snapshot-on", "SIGWINCH")
+        pid = run.await_gate()
+        for count in range(1, 6):
+            os.kill(pid, signal.SIGWINCH)
+            wait_until(lambda: len(self.report_files()) == count, lambda: f"no snapshot from {run}")
+        for report in *self.reports(), self.summary("-p", pid):
+            self.assert_fields(report["locks"], deadlocks=None, omits_virtual_threads=None)
+
+    def test_a_virtual_thread_is_not_joined_to_its_later_frames(self):
+        pid = self.start(self.jdk.command("switcher", "gate")).await_gate()
+        for _ in range(8):
+            report = self.summary("-p", pid)
+            self.assert_fields(report["locks"], omits_virtual_threads=True)
+            for thread in report["threads"]:
+                self.assertFalse({"shop.Restless.left", "shop.Restless.right"} <= set(names(thread)),
+                                 listing(thread))
 
 
 @each_jdk(11, 25)

@@ -20,17 +20,21 @@ struct process {
 	struct runtime runtime;
 	int owners[THREADS];
 	int woken; /* the tid that no longer waits when it is read again */
-	unsigned reads[THREADS];
+	bool has_ended;
+	bool is_killed;
+	struct memory live;
 };
 
 static bool process_find_wait(struct runtime *runtime, const struct rec_thread *thread,
-			      struct runtime_wait *ret)
+			      struct memory *memory, struct runtime_wait *ret)
 {
 	struct process *process = (struct process *)runtime;
 	int tid = thread->head.tid, owner = process->owners[tid - 1];
 
 	*ret = (struct runtime_wait){ 0 };
-	if (owner == NONE || (process->reads[tid - 1]++ && tid == process->woken))
+	if (memory == &process->live && process->has_ended)
+		return false;
+	if (owner == NONE || (memory == &process->live && tid == process->woken))
 		return true;
 	*ret = (struct runtime_wait){ "monitor", 0x100 * tid, xstrdup("Lock"), 0x1000 + owner,
 				      xstrdup("its own name") };
@@ -41,8 +45,9 @@ static json_t *process_report(struct process *process)
 {
 	static const struct runtime_ops ops = { .find_wait = process_find_wait };
 	struct captured_thread captured[THREADS] = { 0 };
-	struct capture capture = { 0 };
-	struct compose_input input = { .capture = &capture };
+	struct capture capture = { .death.trigger =
+					   process->is_killed ? DEATH_KILLED : DEATH_SNAPSHOT };
+	struct compose_input input = { .capture = &capture, .live = &process->live };
 	struct scene scene = { .input = &input, .runtime = &process->runtime };
 	json_t *report = json_object(), *threads = json_ensure_array(report, "threads");
 
@@ -108,6 +113,10 @@ static void test_a_cycle_is_listed_once_without_those_that_wait_for_it(void **st
 static void test_a_cycle_that_does_not_last_is_no_deadlock(void **state)
 {
 	(void)state;
+	check_locks((struct process){ .owners = { 2, 1 }, .has_ended = true },
+		    "{'analysed':true,'deadlocks':[[1,2]],'unconfirmed':true}");
+	check_locks((struct process){ .owners = { 2, 1 }, .has_ended = true, .is_killed = true },
+		    "{'analysed':true,'deadlocks':[[1,2]]}");
 	for (int woken = 1; woken <= 3; woken++)
 		check_locks((struct process){ .owners = { 2, 3, 1, 5, 4 }, .woken = woken },
 			    "{'analysed':true,'deadlocks':[[4,5]]}");

@@ -543,7 +543,7 @@ bool fake_jvm_learn(struct fake_jvm *fake, struct memory *memory)
 	struct jvm *jvm = &fake->jvm;
 
 	thread_list_deinit(&fake->list);
-	fake->list.key_offset = 0;
+	fake->list.key.offset = 0;
 	*jvm = (struct jvm){ .build = &fake->tables.build, .base = HEAP_BASE };
 	fake->view = (struct jvm_view){ jvm, &fake->list, &fake->target, memory, memory };
 	jvm->knows_code = !layout_read(jvm->build, jvm->base, memory, &jvm->layout) &&

@@ -123,7 +123,7 @@ static void trial_run(struct trial *trial)
 		trial_walk(trial, &thread);
 	}
 
-	hotspot_write_recipes(&fake->jvm, fake->list.key_offset, &book);
+	hotspot_write_recipes(&fake->jvm, fake->list.key, &book);
 	for (const struct recipe_step *step = book.steps; step < book.steps + RECIPE_STEPS_MAX;
 	     step++)
 		assert_true(step->op != OP_LOAD || step->size <= WORD_SIZE);

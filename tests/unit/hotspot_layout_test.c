@@ -90,6 +90,8 @@ static void test_the_service_is_the_jar_or_the_main_class(void **state)
 	static const char *const commands[][2] = {
 		{ "shop.Main --port 80 /x/y.jar", "shop.Main" },
 		{ "/srv/my shop/shop.jar /etc/shop", "shop.jar" },
+		{ "/srv/shop.war secret x.jar", "shop.war" },
+		{ "/srv/shop --key=secret --plugin /x/y.jar", "shop" },
 		{ "shop/shop.Main", "shop.Main" },
 		{ "jdk.compiler/com.sun.tools.javac.launcher.Main src/Shop.java 1", "Shop.java" },
 		{ "", "" },

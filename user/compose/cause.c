@@ -120,7 +120,7 @@ static void walk_start_at_throw(struct walk *walk, frame_list *trace)
 static void crash_ask_runtime(struct scene *scene, struct crash *crash)
 {
 	struct capture *capture = scene->input->capture;
-	struct runtime_verdict verdict = { .cause = crash->cause };
+	struct runtime_verdict verdict = { .cause = crash->cause, .frames = &crash->walk.frames };
 
 	scene->runtime->ops->explain(scene->runtime, &capture->death, &verdict);
 

@@ -27,6 +27,10 @@ struct compose_input {
 	const char *unprobed;		   /* why the runtime had no probes, or NULL */
 	uint64_t lost_records;
 	struct compose_core *core; /* NULL unless the source is one */
+
+	/* For a capture that has only stacks: whether the thread may have run since. Else NULL. */
+	bool (*has_run_on)(void *context, const struct rec_thread *thread);
+	void *context;
 };
 
 /*

@@ -50,7 +50,8 @@ static size_t parties_read(const struct scene *scene, json_t *threads, party_lis
 		struct party party = { .json = json, .thread = thread ? &thread->record : NULL };
 
 		json_get_hex(json, "runtime_record", &party.record);
-		if (thread && !runtime->ops->find_wait(runtime, party.thread, &party.wait)) {
+		if (thread &&
+		    !runtime->ops->find_wait(runtime, party.thread, scene->memory, &party.wait)) {
 			party.wait.kind = NULL;
 			unread++;
 		}
@@ -80,31 +81,51 @@ static void describe_wait(const party_list *parties, const struct party *party)
 	}
 }
 
-/* The threads of a live process were read one by one, and a cycle counts only if it lasts. */
-static bool party_still_waits(struct runtime *runtime, const struct party *party)
+enum check {
+	CHECK_HOLDS,
+	CHECK_FAILS,
+	CHECK_UNREADABLE,
+};
+
+/* Threads that go on running are read one by one, so their cycle counts only if it lasts. */
+static enum check party_check(const struct scene *scene, const struct party *party)
 {
+	const struct compose_input *input = scene->input;
+	enum death_trigger trigger = input->capture->death.trigger;
 	cleanup(wait_deinit) struct runtime_wait now = { 0 };
 
-	return runtime->ops->find_wait(runtime, party->thread, &now) && now.kind &&
-	       now.owner == party->wait.owner && now.address == party->wait.address;
+	if (input->core || trigger == DEATH_KILLED || trigger == DEATH_SIGNAL)
+		return CHECK_HOLDS;
+	if (!input->live ||
+	    !scene->runtime->ops->find_wait(scene->runtime, party->thread, input->live, &now))
+		return CHECK_UNREADABLE;
+	return now.kind && now.owner == party->wait.owner && now.address == party->wait.address
+		       ? CHECK_HOLDS
+		       : CHECK_FAILS;
 }
 
-static void describe_cycle(struct runtime *runtime, const party_list *parties, size_t first,
+static void describe_cycle(const struct scene *scene, const party_list *parties, size_t first,
 			   json_t *locks)
 {
 	cleanup(json_decrefp) json_t *cycle = json_array();
+	bool is_confirmed = true;
 	size_t at = first;
 
 	do {
-		if (!party_still_waits(runtime, &parties->items[at]))
+		enum check check = party_check(scene, &parties->items[at]);
+
+		if (check == CHECK_FAILS)
 			return;
+		is_confirmed &= check == CHECK_HOLDS;
 		json_array_append(cycle, json_object_get(parties->items[at].json, "tid"));
 		at = parties->items[at].owner;
 	} while (at != first);
 	json_array_append(json_ensure_array(locks, "deadlocks"), cycle);
+	if (!is_confirmed)
+		json_object_set_new(locks, "unconfirmed", json_true());
 }
 
-static void describe_cycles(struct runtime *runtime, party_list *parties, json_t *locks)
+static void describe_cycles(const struct scene *scene, party_list *parties, json_t *locks)
 {
 	for (size_t start = 0; start < parties->count; start++) {
 		size_t at = start;
@@ -112,7 +133,7 @@ static void describe_cycles(struct runtime *runtime, party_list *parties, json_t
 		for (; at != NOBODY && !parties->items[at].walked_by; at = parties->items[at].owner)
 			parties->items[at].walked_by = start + 1;
 		if (at != NOBODY && parties->items[at].walked_by == start + 1)
-			describe_cycle(runtime, parties, at, locks);
+			describe_cycle(scene, parties, at, locks);
 	}
 }
 
@@ -136,5 +157,5 @@ void compose_locks(const struct scene *scene, json_t *threads, json_t *report)
 	vec_foreach(party, &parties)
 		if (party->wait.kind)
 			describe_wait(&parties, party);
-	describe_cycles(scene->runtime, &parties, locks);
+	describe_cycles(scene, &parties, locks);
 }

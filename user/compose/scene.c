@@ -13,6 +13,15 @@ void scene_walk(const struct scene *scene, const struct captured_thread *thread,
 				    scene->input->core ? scene->memory : &stack.memory };
 
 	walk_init(&input, regs, ret);
+	if (!ret->used_records || !scene->input->has_run_on ||
+	    !scene->input->has_run_on(scene->input->context, &thread->record))
+		return;
+
+	struct rec_thread stale = thread->record;
+	stale.flags |= THREAD_RAN_ON;
+	input.thread = &stale;
+	walk_deinit(ret);
+	walk_init(&input, regs, ret);
 }
 
 void json_set_boot_time(json_t *object, const char *key, uint64_t boot_ns)

@@ -7,12 +7,17 @@
 
 struct known_frame;
 
+struct stack_base {
+	uint64_t address;
+};
+
 struct scene {
 	const struct compose_input *input;
 	struct target *target;
 	struct memory *memory;	 /* all that is known of the process's memory */
 	struct runtime *runtime; /* or NULL */
 	struct tls_layout tls;
+	VEC(struct stack_base) stack_bases; /* in order, while the threads are described */
 	struct known_frame *known_frames;
 	bool has_unknown_code; /* a frame lies in generated code that nothing lists */
 };

@@ -1,6 +1,7 @@
 #include "compose/threads.h"
 
 #include <seccomp.h>
+#include <sys/param.h>
 
 #include "base/json.h"
 #include "compose/frames.h"
@@ -38,6 +39,40 @@ static void describe_tls(const struct tls_layout *tls, uint64_t thread_pointer, 
 	json_set_int(block, "size", tls->size);
 }
 
+/* The C library puts a thread's own record in the last page of the stack that it makes. */
+static uint64_t stack_base(const struct rec_thread *thread)
+{
+	return thread->stack_top == thread->thread_pointer
+		       ? MIN((thread->thread_pointer | (MEMORY_PAGE - 1)) + 1, thread->stack_end)
+		       : thread->stack_end;
+}
+
+static int address_compare(const void *left, const void *right)
+{
+	const struct stack_base *a = left, *b = right;
+
+	return (a->address > b->address) - (a->address < b->address);
+}
+
+static void scene_list_stacks(struct scene *scene)
+{
+	hash_foreach(thread, scene->input->capture->threads)
+		vec_push(&scene->stack_bases, (struct stack_base){ stack_base(&thread->record) });
+	if (scene->stack_bases.count)
+		qsort(scene->stack_bases.items, scene->stack_bases.count, sizeof(struct stack_base),
+		      address_compare);
+}
+
+/* Stacks with no guard page between them share one mapping. */
+static void describe_stack(const struct scene *scene, const struct rec_thread *thread, json_t *json)
+{
+	uint64_t base = stack_base(thread);
+	const struct stack_base *below = vec_floor(&scene->stack_bases, address, base - 1);
+
+	json_set_hex(json, "base", base);
+	json_set_int(json, "size", base - MAX(thread->stack_start, below ? below->address : 0));
+}
+
 static void describe_kernel_thread(const struct scene *scene, const struct rec_thread *thread,
 				   json_t *json)
 {
@@ -57,12 +92,8 @@ static void describe_kernel_thread(const struct scene *scene, const struct rec_t
 
 		json_set_text(json, "syscall", name);
 	}
-	if (thread->stack_start) {
-		json_t *stack = json_ensure_object(json, "stack");
-
-		json_set_hex(stack, "base", thread->stack_end);
-		json_set_int(stack, "size", thread->stack_end - thread->stack_start);
-	}
+	if (thread->stack_start)
+		describe_stack(scene, thread, json_ensure_object(json, "stack"));
 	describe_tls(&scene->tls, thread->thread_pointer, json);
 	for (unsigned i = DWARF_REGS; i-- > 0;)
 		json_set_hex(json_ensure_object(json, "registers"), regs_name(i), thread->regs[i]);
@@ -107,6 +138,7 @@ json_t *compose_threads(struct scene *scene, const struct crash *crash, bool *re
 	json_t *threads = json_array();
 
 	scene->tls = tls_layout_read(scene->target, scene->memory);
+	scene_list_stacks(scene);
 	if (crash->has_thread)
 		json_array_append_new(threads,
 				      describe_thread(scene, &crash->thread, &crash->walk, true));
@@ -121,6 +153,7 @@ json_t *compose_threads(struct scene *scene, const struct crash *crash, bool *re
 		json_array_append_new(threads,
 				      describe_thread(scene, &thread->record, &walk, false));
 	}
+	vec_deinit(&scene->stack_bases);
 	*ret_whole = whole;
 	return threads;
 }

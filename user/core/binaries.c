@@ -15,6 +15,7 @@
 #include "native/debug_file.h"
 #include "report/query.h"
 
+#define PROGRAM_HEADERS_MAX 128
 #define PAGE_BYTES 4096ULL
 #define DELETED " (deleted)"
 #define WARNINGS_MAX 32
@@ -149,7 +150,7 @@ static void load_begin(struct load *load, struct mapped *file, uint64_t start, i
 
 	load->file = file;
 	load->segments.count = 0;
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+	for (int i = 0; i < PROGRAM_HEADERS_MAX && gelf_getphdr(elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD)
 			vec_push(&load->segments, segment);
 	if (load->segments.count)

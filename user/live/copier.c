@@ -99,8 +99,8 @@ static int copier_look(struct copier *copier, int link, struct thread_look *ret)
 	return 0;
 }
 
-static void capture_add_look(struct capture *capture, uint32_t tid, enum rec_lane lane,
-			     const struct thread_look *look, struct pieces *stack)
+static void copy_add_look(const struct copy *copy, uint32_t tid, enum rec_lane lane,
+			  const struct thread_look *look, struct pieces *stack)
 {
 	struct captured_thread *thread = xzalloc(sizeof(*thread));
 
@@ -108,7 +108,8 @@ static void capture_add_look(struct capture *capture, uint32_t tid, enum rec_lan
 	thread->record.head.kind = REC_THREAD;
 	thread->record.head.lane = lane;
 	thread->record.head.tid = tid;
-	HASH_ADD(hh, capture->threads, record.head.tid, sizeof(tid), thread);
+	*copy->bytes += stack->size;
+	HASH_ADD(hh, copy->capture->threads, record.head.tid, sizeof(tid), thread);
 }
 
 /* Sets `look` unless the thread has ended. */
@@ -121,12 +122,13 @@ static int copier_try_blocked(struct copier *copier, int link, uint32_t tid,
 	if (err || look->is_on_cpu)
 		return err ?: -EBUSY;
 
-	cleanup(pieces_freep) struct pieces *stack = stack_copy(look, copy->maps, copy->memory);
+	cleanup(pieces_freep) struct pieces *stack =
+		stack_copy(look, copy->maps, copy->memory, *copy->bytes);
 	err = copier_look(copier, link, &after);
 	if (err || after.is_on_cpu || after.switches != look->switches ||
 	    after.kernel_tid != look->kernel_tid)
 		return err ?: -EBUSY;
-	capture_add_look(copy->capture, tid, LANE_SWEEP, look, take_ptr(stack));
+	copy_add_look(copy, tid, LANE_SWEEP, look, take_ptr(stack));
 	return 0;
 }
 
@@ -144,7 +146,7 @@ static void copier_ask_for_sample(struct copier *copier, struct thread_look *loo
 {
 	struct thread_sample *sample = &copier->shared->sample;
 
-	pieces_free(stack_copy(look, copy->maps, copy->memory));
+	pieces_free(stack_copy(look, copy->maps, copy->memory, *copy->bytes));
 	sample->stack_low = look->thread.stack_start;
 	sample->stack_top = look->thread.stack_start ? look->thread.stack_top : 0;
 	sample->page_count = 0;
@@ -166,8 +168,8 @@ static bool copier_take_sample(struct copier *copier, uint32_t tid, const struct
 		if (!bpf_map_lookup_elem(pages_fd, &i, &page) && page.address)
 			pieces_add(pages, page.address, page.bytes, sizeof(page.bytes));
 
-	struct pieces *stack = stack_copy(&look, copy->maps, &pages->memory);
-	capture_add_look(copy->capture, tid, LANE_SAMPLE, &look, stack);
+	struct pieces *stack = stack_copy(&look, copy->maps, &pages->memory, *copy->bytes);
+	copy_add_look(copy, tid, LANE_SAMPLE, &look, stack);
 	return true;
 }
 

@@ -11,6 +11,7 @@ struct copy {
 	const struct maps *maps; /* read while the thread lived */
 	struct memory *memory;
 	struct capture *capture;
+	uint64_t *bytes; /* of its stacks */
 };
 
 /* `start_ticks` is as /proc has it. Logs its failure. */

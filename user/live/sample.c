@@ -64,7 +64,8 @@ static void sample_note_failure(struct sample *sample, uint32_t tid, int err)
 static void sample_copy_threads(struct sample *sample, const pid_list *tids,
 				struct watchdog *watchdog)
 {
-	const struct copy copy = { &sample->maps, &sample->memory.memory, &sample->capture };
+	const struct copy copy = { &sample->maps, &sample->memory.memory, &sample->capture,
+				   &sample->stack_bytes };
 	cleanup(pid_list_deinit) pid_list running = { 0 };
 	struct copier *copier = sample->live->copier;
 
@@ -336,6 +337,13 @@ static void sample_amend(void *context, json_t *report)
 		sample_disown_ended(sample, report);
 }
 
+static bool sample_has_run_on(void *context, const struct rec_thread *thread)
+{
+	const struct sample *sample = context;
+
+	return !proc_thread_rests(sample->live->proc_fd, thread->head.tid, thread->cpu_ns);
+}
+
 struct summary_source sample_source(struct sample *sample, const struct debug_search *search)
 {
 	preload_wait(sample->live->preload);
@@ -346,7 +354,9 @@ struct summary_source sample_source(struct sample *sample, const struct debug_se
 			   .capture = &sample->capture,
 			   .mappings = &sample->maps.mappings,
 			   .files = { sample_open_file, sample, sample->root_fd, &sample->search },
-			   .live = &sample->memory.memory },
+			   .live = &sample->memory.memory,
+			   .has_run_on = sample_has_run_on,
+			   .context = sample },
 		.amend = sample_amend,
 		.context = sample,
 	};

@@ -9,6 +9,7 @@ struct sample {
 	const struct live_process *live;
 	struct rec_process process;
 	struct capture capture;
+	uint64_t stack_bytes;
 	struct maps maps;
 	struct live_memory memory;
 	uint64_t real_time_ns; /* when it began, as files are stamped */

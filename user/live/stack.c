@@ -6,6 +6,7 @@
 
 #define PAGE_BYTES 4096
 #define CHUNK_BYTES (64 << 10)
+#define SHORT_END_BYTES (16 << 10)
 #define RED_ZONE 128
 #define GUARD_MAX (1 << 20) /* how far below its stack an overflowed thread may point */
 
@@ -75,8 +76,10 @@ static uint64_t near_end(uint64_t sp, uint64_t end)
 	return end - sp > STACK_END_BYTES ? sp + STACK_END_BYTES : end;
 }
 
-static void thread_measure(struct thread_look *look, const struct maps *maps, uint64_t sp)
+static void thread_measure(struct thread_look *look, const struct maps *maps, uint64_t sp,
+			   bool is_short)
 {
+	uint64_t end_bytes = is_short ? SHORT_END_BYTES : STACK_END_BYTES;
 	struct rec_thread *thread = &look->thread;
 
 	if (!thread_try_top(thread, maps, sp, thread->thread_pointer) &&
@@ -86,13 +89,14 @@ static void thread_measure(struct thread_look *look, const struct maps *maps, ui
 
 		thread->stack_top = near_end(sp, area ? area->end : sp);
 	}
-	if (thread->stack_top - sp > STACK_WHOLE_MAX) {
-		thread->gap_start = sp + STACK_END_BYTES;
-		thread->gap_end = thread->stack_top - STACK_END_BYTES;
+	if (thread->stack_top - sp > (is_short ? 2 * end_bytes : STACK_WHOLE_MAX)) {
+		thread->gap_start = sp + end_bytes;
+		thread->gap_end = thread->stack_top - end_bytes;
 	}
 }
 
-struct pieces *stack_copy(struct thread_look *look, const struct maps *maps, struct memory *memory)
+struct pieces *stack_copy(struct thread_look *look, const struct maps *maps, struct memory *memory,
+			  uint64_t bytes_so_far)
 {
 	struct rec_thread *thread = &look->thread;
 	struct pieces *pieces = pieces_new();
@@ -109,7 +113,7 @@ struct pieces *stack_copy(struct thread_look *look, const struct maps *maps, str
 	}
 	if (sp < PAGE_BYTES)
 		return pieces;
-	thread_measure(look, maps, sp);
+	thread_measure(look, maps, sp, bytes_so_far > STACKS_WHOLE_MAX);
 	copy_range(memory, red_zone_start(maps, sp), thread->gap_start ?: thread->stack_top,
 		   pieces);
 	if (thread->gap_end)

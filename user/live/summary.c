@@ -17,13 +17,18 @@ struct summary {
 	const void *context;
 };
 
-static struct runtime_build *mapping_inspect(const struct target_files *files,
+static struct runtime_build *mapping_inspect(const struct compose_input *input,
 					     const struct mapping *mapping)
 {
-	cleanup(closep) int fd = files->open(files->context, mapping);
+	cleanup(closep) int fd = input->files.open(input->files.context, mapping);
 	cleanup(binary_freep) struct binary *binary = NULL;
+	struct runtime_build *build =
+		fd < 0 || binary_open(fd, &binary) ? NULL : runtime_build_new(binary);
 
-	return fd < 0 || binary_open(fd, &binary) ? NULL : runtime_build_new(binary);
+	if (build && !build->refusal && build->ops->find_sites &&
+	    input->capture->death.trigger != DEATH_SNAPSHOT)
+		build->ops->find_sites(binary, build);
+	return build;
 }
 
 /* What it makes lasts as long as the worker. */
@@ -33,7 +38,7 @@ static void input_find_runtime(struct compose_input *input)
 
 	vec_foreach(mapping, input->mappings) {
 		if ((mapping->flags & code) == code)
-			input->build = mapping_inspect(&input->files, mapping);
+			input->build = mapping_inspect(input, mapping);
 		if (!input->build)
 			continue;
 		if (!input->build->refusal) {

@@ -160,10 +160,12 @@ struct inflated *inflated_new(Elf *elf)
 	if (!plan_make(&plan, elf))
 		return NULL;
 
-	void *file = mmap(NULL, plan.size, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	void *file =
+		mmap(NULL, plan.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (file == MAP_FAILED)
 		return NULL;
+	madvise(file, plan.size, MADV_HUGEPAGE);
+	madvise(file, plan.size, MADV_POPULATE_WRITE);
 
 	cleanup(inflated_freep) struct inflated *inflated = xzalloc(sizeof(*inflated));
 	*inflated = (struct inflated){ .file = file, .size = plan.size };

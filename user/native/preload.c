@@ -51,8 +51,18 @@ static void *preload_run(void *context)
 struct preload *preload_new(void)
 {
 	struct preload *preload = xzalloc(sizeof(*preload));
+	pthread_attr_t attributes;
+	cpu_set_t others;
 
-	preload->is_running = pthread_create(&preload->thread, NULL, preload_run, preload) == 0;
+	/* The scheduler would leave so short a job on its maker's CPU. */
+	pthread_attr_init(&attributes);
+	if (sched_getaffinity(0, sizeof(others), &others) == 0 && CPU_COUNT(&others) > 1) {
+		CPU_CLR(sched_getcpu(), &others);
+		pthread_attr_setaffinity_np(&attributes, sizeof(others), &others);
+	}
+	preload->is_running =
+		pthread_create(&preload->thread, &attributes, preload_run, preload) == 0;
+	pthread_attr_destroy(&attributes);
 	return preload;
 }
 

@@ -35,7 +35,7 @@ static const struct rule frame_rules[] = {
 	KEEP("mvid", HEX), KEEP("token", HEX), KEEP("il_offset", HEX), KEEP("compiled", TERM),
 	KEEP("interrupted", NUMBER), KEEP("inlined", NUMBER), KEEP("signal_frame", NUMBER),
 	KEEP("wrapper", NUMBER), KEEP("from_exception", NUMBER), KEEP("bytes", NUMBER),
-	KEEP("bytecode_index", NUMBER), KEEP("native_method", NUMBER), KEEP("hidden", NUMBER),
+	KEEP("bytecode_index", NUMBER), KEEP("native_method", NUMBER), KEEP("imprecise", NUMBER), KEEP("hidden", NUMBER),
 	{ "repeat", OBJECT, RULES(KEEP("count", NUMBER), KEEP("frames", NUMBER)) },
 	{ 0 },
 };
@@ -100,7 +100,7 @@ static const struct rule report_rules[] = {
 	{ "capture", OBJECT, RULES(KEEP("threads_expected", NUMBER),
 				   KEEP("threads_captured", NUMBER), KEEP("lost_records", NUMBER),
 				   KEEP("skipped_snapshots", NUMBER)) },
-	{ "locks", OBJECT, RULES(KEEP("analysed", NUMBER), KEEP("deadlocks", NUMBERS)) },
+	{ "locks", OBJECT, RULES(KEEP("analysed", NUMBER), KEEP("unconfirmed", NUMBER), KEEP("omits_virtual_threads", NUMBER), KEEP("deadlocks", NUMBERS)) },
 	{ "samples", OBJECT, RULES(KEEP("count", NUMBER), KEEP("interval_ns", NUMBER)) },
 	{ "warnings", OBJECTS, RULES(KEEP("code", TERM)) },
 	{ "threads", OBJECTS, thread_rules },

@@ -136,7 +136,9 @@ static void frame_place(const json_t *report, const json_t *frame, struct strbuf
 	} else if (member_count(frame, "bytecode_index", &number)) {
 		strbuf_add(place, "bytecode %" PRIu64, number);
 	}
-	if (member_is_true(frame, "inlined"))
+	if (member_is_true(frame, "imprecise"))
+		strbuf_add(place, "%sor an inlined call", place->length ? ", " : "");
+	else if (member_is_true(frame, "inlined"))
 		strbuf_add(place, "%sinlined", place->length ? ", " : "");
 	else if (!managed || !file)
 		place_add_home(place, report, frame);

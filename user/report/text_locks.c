@@ -41,6 +41,8 @@ void page_add_locks(struct page *page, const json_t *report)
 			  cycles > 1 ? "s" : "");
 		page_item(page, "%s %s for a lock", waiters ? units_count(waiters).text : "no",
 			  waiters > 1 ? "threads wait" : "thread waits");
+		if (member_is_true(locks, "omits_virtual_threads"))
+			page_item(page, "unmounted virtual threads not analysed");
 	} else {
 		page_item(page, "not analysed%s", reason ? ": " : "");
 		page_add_fitted(page, STYLE_PLAIN, reason ?: "", 2 * PAGE_COLUMNS);
@@ -116,6 +118,9 @@ static void page_add_cycle(struct page *page, const json_t *report, const json_t
 	page_end_line(page);
 	page_add(page, STYLE_ALARM, "Deadlock of %s thread%s", units_count(count).text,
 		 plural(count));
+	if (member_is_true(json_object_get(report, "locks"), "unconfirmed"))
+		page_add(page, STYLE_WARNING,
+			 ", unconfirmed: the process ended before a second look");
 	page_end_line(page);
 	for (size_t i = 0; i < count; i++) {
 		if (page_abridge(page, i, LINKS_MAX, count, "thread"))

@@ -38,7 +38,8 @@ struct runtime_wait {
 /* The runtime's account of a death. */
 struct runtime_verdict {
 	json_t *cause;
-	bool at_suspect;  /* the crash is the thread's last suspect fault */
+	const frame_list *frames; /* of the crashed thread */
+	bool at_suspect;	  /* the crash is the thread's last suspect fault */
 	frame_list trace; /* where an exception was thrown, if its stack is unwound by now */
 };
 
@@ -53,7 +54,7 @@ struct runtime_ops {
 	/* Returns NULL if the file is not this runtime. The result is one malloc'ed block. */
 	struct runtime_build *(*inspect)(struct binary *binary);
 
-	/* Optional: adds the sites that only a watcher needs, if finding them is slow. */
+	/* Optional: adds the sites that only a death needs, if finding them is slow. */
 	void (*find_sites)(struct binary *binary, struct runtime_build *build);
 
 	/* Whether a report needs a mapped data file that starts with these bytes. */
@@ -90,9 +91,9 @@ struct runtime_ops {
 	void (*describe_thread)(struct runtime *runtime, const struct rec_thread *thread,
 				json_t *json);
 
-	/* Optional: reads the process's memory anew at each call. False if that failed. */
+	/* Optional: reads what changes from `memory`, anew at each call. False if that failed. */
 	bool (*find_wait)(struct runtime *runtime, const struct rec_thread *thread,
-			  struct runtime_wait *ret);
+			  struct memory *memory, struct runtime_wait *ret);
 
 	/* False if the file is nothing to the runtime. */
 	bool (*describe_module)(struct runtime *runtime, const struct module *module, json_t *json);

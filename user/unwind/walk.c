@@ -160,8 +160,8 @@ static void walk_explain_failure(struct walker *walker, uint64_t ip)
 			  "the capture buffer had no room for this stack; raise --capture-buffer");
 	else if (walker->failure == STEP_NO_MEMORY && address_is_in_gap(thread, missing))
 		walk_stop(walk, "stack-too-large",
-			  "the stack is over %d MB, and the frames past its middle were not found",
-			  STACK_WHOLE_MAX >> 20);
+			  "the stack is too large to copy whole, and the frames past its middle "
+			  "were not found");
 	else if (walker->failure == STEP_NO_MEMORY)
 		walk_stop(walk, "stack-unreadable",
 			  "0x%" PRIx64 " was not captured: the stack is corrupt or was swapped out",
@@ -216,6 +216,7 @@ static bool walk_follow(struct walker *walker)
 
 		size_t first = walk->frames.count;
 		enum step_result result = step_frame(walker);
+		walk->used_records |= walk->frames.count > first;
 		frame.signal_frame = step->signal_frame;
 		frame.detail = step->detail;
 		if (result == STEP_DONE && !frame.interrupted && !frame.signal_frame &&
@@ -359,7 +360,7 @@ void walk_init(const struct walk_input *input, const __u64 *regs, struct walk *r
 		}
 		if (!walk_resume_in_runtime(&walker))
 			return;
-		ret->has_hole = true;
+		ret->has_hole = ret->used_records = true;
 	}
 }
 

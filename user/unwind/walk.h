@@ -14,7 +14,8 @@ struct walk_input {
 
 struct walk {
 	frame_list frames;
-	bool has_hole;	       /* frames are missing between two that were found */
+	bool has_hole;	   /* frames are missing between two that were found */
+	bool used_records; /* some frames came from the runtime's records, and not from the stack */
 	const char *stop_code; /* NULL if the walk reached the thread's root */
 	char stop_message[256];
 };

@@ -117,6 +117,19 @@ static DIR *folder_list(int dir_fd, const char *name)
 	return fd < 0 ? NULL : must_alloc(fdopendir(fd));
 }
 
+/* The time is brought up to date when the thread leaves its CPU, so the state is read first. */
+bool proc_thread_rests(int proc_fd, uint32_t tid, uint64_t cpu_ns)
+{
+	cleanup(freep) char *name = xasprintf("task/%u", tid);
+	cleanup(freep) char *path = xasprintf("%s/schedstat", name);
+	cleanup(closep) int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
+	struct proc_stat stat;
+	char text[80] = "";
+
+	return proc_read_stat(proc_fd, name, &stat) == 0 && stat.state != 'R' && fd >= 0 &&
+	       read(fd, text, sizeof(text) - 1) > 0 && strtoull(text, NULL, 10) == cpu_ns;
+}
+
 void proc_list_threads(int proc_fd, pid_list *tids)
 {
 	cleanup(closedirp) DIR *tasks = folder_list(proc_fd, "task");

@@ -46,6 +46,9 @@ int proc_open(uint32_t pid, uint64_t start_ns);
 
 bool proc_thread_lives(int proc_fd, uint32_t tid);
 
+/* Whether the thread is blocked, and has had just `cpu_ns` of CPU time. */
+bool proc_thread_rests(int proc_fd, uint32_t tid, uint64_t cpu_ns);
+
 /* Appends the ids of the threads, with a main thread that has exited. */
 void proc_list_threads(int proc_fd, pid_list *tids);
 

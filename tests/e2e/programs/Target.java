@@ -273,6 +273,52 @@ final class Virtual {
     }
 }
 
+// Healthy threads, whose records change while they are read.
+final class Restless {
+    static void startLockers() {
+        Lock[] locks = { new ReentrantLock(true), new ReentrantLock(true) };
+
+        for (int i = 0; i < 6; i++) {
+            Threads.start("locker", () -> {
+                for (int turn = 0; ; turn++) {
+                    locks[turn % 2].lock();
+                    LockSupport.parkNanos(50000);
+                    locks[turn % 2].unlock();
+                }
+            });
+        }
+    }
+
+    static void startSwitcher() throws Exception {
+        Threads.startVirtual("switcher", () -> {
+            for (;;) {
+                left(10);
+                right(10);
+            }
+        });
+    }
+
+    static void left(int depth) {
+        if (depth > 0)
+            left(depth - 1);
+        else
+            rest();
+    }
+
+    static void right(int depth) {
+        if (depth > 0)
+            right(depth - 1);
+        else
+            rest();
+    }
+
+    // A callback pins it, so it sleeps mounted, with its outer frames in the heap.
+    static void rest() {
+        Thread.yield();
+        Native.callBack(() -> LockSupport.parkNanos(3000000));
+    }
+}
+
 final class Hangs {
     static final class Account {
     }
@@ -413,6 +459,12 @@ public final class Target {
         case "deadlock":
             Hangs.deadlockMonitors();
             Hangs.deadlockLocks();
+            break;
+        case "lockers":
+            Restless.startLockers();
+            break;
+        case "switcher":
+            Restless.startSwitcher();
             break;
         case "grinder":
             Hangs.startGrinder();

@@ -6,20 +6,25 @@
  */
 #include <dlfcn.h>
 #include <jni.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "steps.h"
 
 #define MAX_OPTIONS 32
+#define OWN_KEYS 40 /* more than glibc keeps inside a thread */
 
 static JNIEnv *create_jvm(const char *path, JavaVMOption *options, int count)
 {
 	JavaVMInitArgs arguments = { JNI_VERSION_1_8, count, options, JNI_FALSE };
-	void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
 	JavaVM *jvm;
 	JNIEnv *env;
 
+	for (int i = 0; i < OWN_KEYS; i++)
+		pthread_key_create(&(pthread_key_t){ 0 }, NULL);
+
+	void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
 	if (!library) {
 		fprintf(stderr, "%s\n", dlerror());
 		exit(99);

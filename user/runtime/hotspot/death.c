@@ -7,6 +7,9 @@
 #define ERROR_INTERNAL 0xe0000000
 #define ERROR_JAVA_HEAP 0xe0000004
 
+/* From the message that announces the end for want of heap to the call that brings it about. */
+#define SHORTAGE_END_BYTES 256
+
 void last_words_deinit(struct last_words *words)
 {
 	free(words->shortage);
@@ -47,14 +50,30 @@ void last_words_hear(struct last_words *words, const struct hotspot_build *build
 	}
 }
 
+static void cause_set_shortage(json_t *cause)
+{
+	json_set_text(cause, "kind", "out-of-memory");
+	json_set_text(cause, "exception_type", "java.lang.OutOfMemoryError");
+}
+
+void stack_explain(const struct runtime *runtime, const frame_list *frames, json_t *cause)
+{
+	if (strcmp(json_get_text(cause, "kind"), "abort") != 0)
+		return;
+	vec_foreach(site, &runtime->build->sites)
+		vec_foreach(frame, frames)
+			if (site->purpose == HOTSPOT_SITE_OUT_OF_MEMORY_END &&
+			    frame->ip - runtime->base - site->address < SHORTAGE_END_BYTES)
+				return cause_set_shortage(cause);
+}
+
 void last_words_explain(const struct last_words *words, const struct rec_death *death,
 			json_t *cause)
 {
-	if (death->trigger != DEATH_PROBE || json_object_get(cause, "signal"))
+	if (json_object_get(cause, "signal"))
 		return;
 	if (words->ends_of_shortage) {
-		json_set_text(cause, "kind", "out-of-memory");
-		json_set_text(cause, "exception_type", "java.lang.OutOfMemoryError");
+		cause_set_shortage(cause);
 		if (words->shortage_tid == death->crashed_tid)
 			json_set_text(cause, "message", words->shortage);
 	} else if (words->error_id == ERROR_INTERNAL) {

@@ -19,3 +19,6 @@ void last_words_hear(struct last_words *words, const struct hotspot_build *build
 		     const struct rec_probe *hit, struct memory *copied);
 void last_words_explain(const struct last_words *words, const struct rec_death *death,
 			json_t *cause);
+
+/* For a death that no probe saw, as in a core: refines an abort by the crashed thread's frames. */
+void stack_explain(const struct runtime *runtime, const frame_list *frames, json_t *cause);

@@ -57,8 +57,11 @@ static void writer_add_compiled(struct writer *writer, const struct blob *blob, 
 		json_object_set_new(json, "inlined", json_true());
 	}
 	writer->is_whole &= !next;
-	json_set_hex(writer_add_method(writer, "jit", blob->method, NO_BYTECODE), "offset",
-		     ip - blob->code);
+
+	json_t *json = writer_add_method(writer, "jit", blob->method, NO_BYTECODE);
+	json_set_hex(json, "offset", ip - blob->code);
+	if (!json_object_get(json, "native_method"))
+		json_object_set_new(json, "imprecise", json_true());
 }
 
 static void writer_add_frame(struct writer *writer, const struct frame *frame)

@@ -106,7 +106,7 @@ static void hotspot_prepare_for_death(struct hotspot *hotspot, struct memory *me
 	if (!code || (!jvm->knows_objects && ++hotspot->object_tries < OBJECT_TRIES))
 		return;
 	pieces_add(hotspot->interpreter, jvm->interpreter, code, jvm->interpreter_size);
-	hotspot_write_recipes(jvm, hotspot->threads.key_offset, &hotspot->book);
+	hotspot_write_recipes(jvm, hotspot->threads.key, &hotspot->book);
 	hotspot->common.book = &hotspot->book;
 }
 
@@ -224,7 +224,7 @@ static void hotspot_describe_thread(struct runtime *runtime, const struct rec_th
 }
 
 static bool hotspot_find_wait(struct runtime *runtime, const struct rec_thread *thread,
-			      struct runtime_wait *ret)
+			      struct memory *memory, struct runtime_wait *ret)
 {
 	struct hotspot *hotspot = hotspot_of(runtime);
 	uint64_t record = thread_find_record(&hotspot->view, thread);
@@ -233,7 +233,7 @@ static bool hotspot_find_wait(struct runtime *runtime, const struct rec_thread *
 	*ret = (struct runtime_wait){ 0 };
 	if (!hotspot->jvm.knows_objects)
 		return false;
-	fresh.memory = hotspot->uncached;
+	fresh.memory = memory;
 	return !thread_is_java(&hotspot->view, record) ||
 	       locks_find_wait(&fresh, &hotspot->java_threads, record, ret);
 }
@@ -263,6 +263,9 @@ static void hotspot_describe_process(struct runtime *runtime, json_t *report)
 		report_warn(report, "runtime-threads",
 			    "the JVM's heap could not be read, so threads have no states and only "
 			    "the kernel's short names");
+	if (jvm_uses_virtual_threads(jvm, hotspot->view.memory))
+		json_object_set_new(json_ensure_object(report, "locks"), "omits_virtual_threads",
+				    json_true());
 	if (hotspot->lacks_names) {
 		report_warn(
 			report, "code-unknown",
@@ -274,7 +277,12 @@ static void hotspot_describe_process(struct runtime *runtime, json_t *report)
 static void hotspot_explain(struct runtime *runtime, const struct rec_death *death,
 			    struct runtime_verdict *verdict)
 {
-	last_words_explain(&hotspot_of(runtime)->words, death, verdict->cause);
+	struct last_words *words = &hotspot_of(runtime)->words;
+
+	if (death->trigger == DEATH_PROBE)
+		last_words_explain(words, death, verdict->cause);
+	else
+		stack_explain(runtime, verdict->frames, verdict->cause);
 }
 
 static const char *const libraries[] = { "../lib/server/libjvm.so",

@@ -12,6 +12,7 @@
 #define KNOWN_CLASSES_MAX 256
 #define INTERPRETER_BYTES_MAX (4 << 20)
 #define POINTER_ARRAY_ITEMS 8
+#define CLASS_INITIALIZED 4 /* at least; some updates of JDK 21 have one more state before it */
 #define SOURCE_LAUNCHER "jdk.compiler/com.sun.tools.javac.launcher."
 
 static void jvm_add_code_heap(struct jvm *jvm, struct peek *peek, uint64_t heap)
@@ -123,6 +124,7 @@ static void jvm_learn_continuations(struct jvm *jvm, struct peek *peek)
 	uint64_t chunk = jvm_find_known_class(jvm, memory, "jdk/internal/vm/StackChunk");
 	struct java_fields *fields = &jvm->fields;
 
+	jvm->virtual_thread_class = jvm_find_known_class(jvm, memory, "java/lang/VirtualThread");
 	fields->continuation_tail = class_find_field(jvm, memory, owner, "tail");
 	fields->chunk.parent = class_find_field(jvm, memory, chunk, "parent");
 	fields->chunk.size = class_find_field(jvm, memory, chunk, "size");
@@ -184,6 +186,18 @@ bool jvm_learn_objects(struct jvm *jvm, struct memory *memory)
 	return false;
 }
 
+/* A blank may be part of a jar's path, but no argument may be taken for such a part. */
+static char *command_name_end(char *command)
+{
+	char *blank = strchrnul(command, ' '), *jar = strstr(blank, ".jar");
+	char *last = memrchr(command, '/', blank - command);
+
+	if (*command != '/' || !jar || memchr(last, '.', blank - last) ||
+	    memmem(blank, jar - blank, " -", 2) || memchr(blank, '=', jar - blank))
+		return blank;
+	return strchrnul(jar, ' ');
+}
+
 /* The command is the jar's path, the class, or module/class; and then the arguments. */
 void jvm_learn_service(struct jvm *jvm, struct memory *memory)
 {
@@ -196,7 +210,16 @@ void jvm_learn_service(struct jvm *jvm, struct memory *memory)
 	if (text_starts_with(start, SOURCE_LAUNCHER) && strchr(start, ' '))
 		start = strchr(start, ' ') + 1;
 
-	char *jar = *start == '/' ? strstr(start, ".jar") : NULL;
-	*strchrnul(jar ?: start, ' ') = '\0';
+	*command_name_end(start) = '\0';
 	snprintf(jvm->service, sizeof(jvm->service), "%s", text_basename(start));
+}
+
+bool jvm_uses_virtual_threads(const struct jvm *jvm, struct memory *memory)
+{
+	struct peek peek = { memory, !jvm->layout.class.state.width };
+	/* Its type is an enum of one byte, which the tables may list as wider. */
+	uint64_t state =
+		peek_uint(&peek, jvm->virtual_thread_class + jvm->layout.class.state.offset, 1);
+
+	return jvm->virtual_thread_class && (peek.failed || state >= CLASS_INITIALIZED);
 }

@@ -52,6 +52,7 @@ struct jvm {
 	bool knows_objects;
 	struct heap_mode heap;
 	struct java_fields fields;
+	uint64_t virtual_thread_class; /* 0 if this JDK has none */
 
 	char service[256]; /* the jar or main class; empty if unknown */
 };
@@ -60,3 +61,6 @@ struct jvm {
 bool jvm_learn_code(struct jvm *jvm, struct memory *memory);
 bool jvm_learn_objects(struct jvm *jvm, struct memory *memory);
 void jvm_learn_service(struct jvm *jvm, struct memory *memory);
+
+/* Whether the program has ever made a virtual thread, or that cannot be ruled out. */
+bool jvm_uses_virtual_threads(const struct jvm *jvm, struct memory *memory);

@@ -40,7 +40,7 @@ struct layout {
 		struct field length, text;
 	} symbol;
 	struct {
-		struct field name, super, layout, pool, methods, source_file;
+		struct field name, super, layout, pool, methods, source_file, state;
 		struct field fields, field_count, field_stream;
 		struct field object, string, thread, thread_holder;
 	} class;

@@ -1,11 +1,14 @@
 #include "runtime/hotspot/locks.h"
 
+#include <sys/param.h>
+
 #include "arch/regs.h"
 #include "base/text.h"
 #include "runtime/hotspot/classes.h"
 #include "runtime/hotspot/threads.h"
 
 #define OWNER_ANONYMOUS 1 /* it took the lock before that had a monitor */
+#define LOCK_STACK_BYTES_MAX 512
 #define SYNCHRONIZER "java/util/concurrent/locks/AbstractOwnableSynchronizer"
 #define LOCK_PACKAGE "java.util.concurrent.locks."
 
@@ -23,11 +26,11 @@ static bool lock_stack_holds(const struct layout *layout, struct peek *peek, uin
 			     uint64_t object)
 {
 	uint64_t stack = record + layout->thread.lock_stack.offset;
-	uint64_t end = stack + layout->monitor.stack_size.offset;
+	uint64_t end = stack + MIN(layout->monitor.stack_size.offset, LOCK_STACK_BYTES_MAX);
 	uint64_t top = record + peek_field(peek, stack, layout->monitor.stack_top);
 
-	for (uint64_t slot = stack + layout->monitor.stack_items.offset; slot < top && slot < end;
-	     slot += WORD_SIZE)
+	for (uint64_t slot = stack + layout->monitor.stack_items.offset;
+	     slot >= stack && slot < top && slot < end; slot += WORD_SIZE)
 		if (peek_u64(peek, slot) == object)
 			return true;
 	return false;
@@ -87,6 +90,12 @@ static bool class_is_synchronizer(const struct jvm_view *view, struct peek *peek
 	return false;
 }
 
+/* The JDK's own locks are, so none of them waits for its owner. */
+static bool class_is_reentrant(const char *name)
+{
+	return name && text_starts_with(name, LOCK_PACKAGE);
+}
+
 /* Latches and semaphores are synchronizers too, but no locks: nobody ever owns them. */
 static void blocker_read(const struct jvm_view *view, struct peek *peek, uint64_t blocker,
 			 struct runtime_wait *wait)
@@ -98,7 +107,7 @@ static void blocker_read(const struct jvm_view *view, struct peek *peek, uint64_
 
 	uint64_t owner = heap_reference(jvm, peek, blocker + synchronizer_owner_offset(jvm));
 	cleanup(freep) char *class_name = object_read_class_name(view, blocker);
-	if (!owner && !(class_name && text_starts_with(class_name, LOCK_PACKAGE)))
+	if (!owner && !class_is_reentrant(class_name))
 		return;
 	wait->kind = "lock";
 	wait->address = blocker;
@@ -133,8 +142,8 @@ bool locks_find_wait(const struct jvm_view *view, const address_list *threads, u
 		monitor_read(view, &peek, threads, monitor, ret);
 	else if (blocker)
 		blocker_read(view, &peek, blocker, ret);
-	/* It has got the monitor, and has yet to note that. */
-	if (monitor && ret->owner == record)
+	/* It has got the lock, and has yet to note that. */
+	if (ret->owner == record && (monitor || class_is_reentrant(ret->class_name)))
 		ret->kind = NULL;
 	return !peek.failed;
 }

@@ -273,12 +273,14 @@ static void write_reference(struct writer *writer, uint32_t offset)
 }
 
 /* For threads.c. The record need not be a JavaThread; then those visits find nothing. */
-static void write_thread(struct writer *writer, uint64_t key_offset)
+static void write_thread(struct writer *writer, struct record_key key)
 {
 	const struct layout *layout = writer->layout;
 
-	WRITE(R_LABEL(L_THREAD),
-		R_FOLLOW(key_offset), R_VISIT(0, L_VTABLE), R_VISIT(layout->thread.name.offset, L_VM_NAME),
+	WRITE(R_LABEL(L_THREAD));
+	if (key.block)
+		WRITE(R_FOLLOW(key.block));
+	WRITE(R_FOLLOW(key.offset), R_VISIT(0, L_VTABLE), R_VISIT(layout->thread.name.offset, L_VM_NAME),
 		R_FIELD(layout->thread.stack_base), R_FIELD(layout->thread.stack_size),
 		R_COPY(layout->thread.anchor.offset, ANCHOR_BYTES));
 	if (layout->thread.owner_id.width)
@@ -374,16 +376,18 @@ static void write_virtual_threads(struct writer *writer)
 		R_VISIT_AT(L_METHOD), R_GOTO(L_CODE));
 }
 
-static void write_all(struct writer *writer, uint64_t key_offset)
+static void write_all(struct writer *writer, struct record_key key)
 {
 	WRITE(R_LABEL(L_DEATH),
 		R_CONSTANT(RECIPE_AT, writer->jvm->heap.is_collecting), R_LOAD(0, 1),
+		R_CONSTANT(RECIPE_AT, writer->jvm->virtual_thread_class),
+		R_LOAD(writer->layout->class.state.offset, 1),
 	R_LABEL(L_END),
 		R_END);
 	write_blob_search(writer);
 	write_scopes(writer);
 	write_methods(writer);
-	write_thread(writer, key_offset);
+	write_thread(writer, key);
 	if (!writer->jvm->knows_objects)
 		return;
 	write_thread_objects(writer);
@@ -394,12 +398,12 @@ static void write_all(struct writer *writer, uint64_t key_offset)
 
 /* clang-format on */
 
-void hotspot_write_recipes(const struct jvm *jvm, uint64_t key_offset, struct recipe_book *ret)
+void hotspot_write_recipes(const struct jvm *jvm, struct record_key key, struct recipe_book *ret)
 {
 	struct writer writer = { .jvm = jvm, .layout = &jvm->layout };
 	uint64_t low = UINT64_MAX, high = 0;
 
-	write_all(&writer, key_offset);
+	write_all(&writer, key);
 
 	struct recipe_labels labels =
 		recipe_book_write(ret, writer.source.items, writer.source.count);
@@ -409,7 +413,7 @@ void hotspot_write_recipes(const struct jvm *jvm, uint64_t key_offset, struct re
 		high = MAX(high, jvm->heaps[i].low + jvm->heaps[i].size);
 	}
 	ret->at_death = labels.step[L_DEATH];
-	ret->at_thread = key_offset ? labels.step[L_THREAD] : RECIPE_NONE;
+	ret->at_thread = key.offset ? labels.step[L_THREAD] : RECIPE_NONE;
 	ret->at_register = labels.step[L_REGISTER];
 	ret->filters[0] = (struct recipe_filter){ .low = low,
 						  .size = high - low,

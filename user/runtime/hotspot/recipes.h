@@ -1,7 +1,7 @@
 /* What BPF copies of a JVM with each thread's stack: all that the other files here will read. */
 #pragma once
 
-#include "runtime/hotspot/jvm.h"
+#include "runtime/hotspot/thread_list.h"
 
 /* `key_offset` leads from a thread pointer to the thread's record; 0 if that is unknown. */
-void hotspot_write_recipes(const struct jvm *jvm, uint64_t key_offset, struct recipe_book *ret);
+void hotspot_write_recipes(const struct jvm *jvm, struct record_key key, struct recipe_book *ret);

@@ -4,7 +4,9 @@
 
 #define THREADS_MAX 65536
 #define VTABLES_MAX 32
-#define KEY_SEARCH_BYTES 0x600 /* glibc keeps the first 32 keys' values this near */
+#define KEY_SEARCH_BYTES 0x600
+#define KEY_BLOCK_BYTES 512
+#define KEY_BLOCKS 32
 
 bool thread_records_read(const struct jvm *jvm, struct memory *memory, address_list *records)
 {
@@ -65,17 +67,37 @@ bool thread_list_has_vtable(const struct thread_list *list, uint64_t vtable)
 	return false;
 }
 
-/* The JVM keeps each thread's record under a pthread key, at the same place in every thread. */
-static uint64_t key_offset_find(struct memory *memory, uint64_t handle, uint64_t record)
+/* A key is a sequence number, which is odd while it is in use, and then the value. */
+static uint64_t block_find_value(struct memory *memory, uint64_t block, uint64_t size,
+				 uint64_t value)
 {
 	struct peek peek = { memory, false };
 
-	/* A key is a sequence number, which is odd while it is in use, and then the value. */
-	for (uint64_t offset = 16; offset < KEY_SEARCH_BYTES; offset += 8)
-		if (peek_u64(&peek, handle + offset) == record &&
-		    peek_u64(&peek, handle + offset - 8) % 2)
+	for (uint64_t offset = 8; offset < size && !peek.failed; offset += 8)
+		if (peek_u64(&peek, block + offset) == value &&
+		    peek_u64(&peek, block + offset - 8) % 2)
 			return offset;
 	return 0;
+}
+
+/* glibc keeps the first block of keys in the thread, and right after it the list of all blocks. */
+static struct record_key record_key_find(struct memory *memory, uint64_t handle, uint64_t record)
+{
+	struct record_key key = { 0, block_find_value(memory, handle, KEY_SEARCH_BYTES, record) };
+	struct peek peek = { memory, false };
+	uint64_t list = KEY_BLOCK_BYTES;
+
+	if (key.offset)
+		return key;
+	while (list < KEY_SEARCH_BYTES &&
+	       peek_u64(&peek, handle + list) != handle + list - KEY_BLOCK_BYTES)
+		list += 8;
+	for (uint64_t i = 1; list < KEY_SEARCH_BYTES && i < KEY_BLOCKS && !key.offset; i++) {
+		key.block = list + 8 * i;
+		key.offset = block_find_value(memory, peek_u64(&peek, handle + key.block),
+					      KEY_BLOCK_BYTES, record);
+	}
+	return key;
 }
 
 /* Returns false for a thread that is starting, or has ended and left other bytes there. */
@@ -99,10 +121,10 @@ static bool thread_list_read_one(struct thread_list *list, const struct jvm *jvm
 	thread->name = thread_object_read_name(jvm, memory, object);
 	if (object && list->vtables.count < VTABLES_MAX && !thread_list_has_vtable(list, vtable))
 		vec_push(&list->vtables, vtable);
-	if (!list->key_offset)
-		list->key_offset = key_offset_find(
-			memory, peek_field(&peek, os_thread, layout->thread.os_handle),
-			thread->record);
+	if (!list->key.offset)
+		list->key = record_key_find(memory,
+					    peek_field(&peek, os_thread, layout->thread.os_handle),
+					    thread->record);
 	return true;
 }
 

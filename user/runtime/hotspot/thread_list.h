@@ -20,11 +20,17 @@ struct listed_thread {
 	char *name; /* or NULL */
 };
 
+/* The way from a thread pointer to its thread's record, which the JVM keeps under a pthread key. */
+struct record_key {
+	uint64_t block; /* where a pointer to the key's block is; 0 if the thread itself holds it */
+	uint64_t offset; /* 0 if the way is unknown */
+};
+
 /* A zeroed one is empty. */
 struct thread_list {
 	VEC(struct listed_thread) by_stack;
 	address_list vtables; /* of JavaThread and its subclasses */
-	uint64_t key_offset;  /* from a thread pointer to its thread's record; 0 if unknown */
+	struct record_key key;
 };
 
 /* Appends the address of each JavaThread. False if the list could not be read whole. */

@@ -21,9 +21,12 @@ static uint64_t thread_stack_address(const struct rec_thread *thread)
 uint64_t thread_find_record(const struct jvm_view *view, const struct rec_thread *thread)
 {
 	const struct layout *layout = &view->jvm->layout;
-	struct peek peek = { view->memory, !view->threads->key_offset };
+	struct record_key key = view->threads->key;
+	struct peek peek = { view->memory, !key.offset };
 	uint64_t address = thread_stack_address(thread);
-	uint64_t record = peek_u64(&peek, thread->thread_pointer + view->threads->key_offset);
+	uint64_t block = key.block ? peek_u64(&peek, thread->thread_pointer + key.block)
+				   : thread->thread_pointer;
+	uint64_t record = block ? peek_u64(&peek, block + key.offset) : 0;
 
 	if (!peek.failed && !record)
 		return 0;

@@ -20,6 +20,12 @@ void unwinder_deinit(struct unwinder *unwinder)
 	interpreter_forget(unwinder);
 }
 
+/* Then the JVM's records of the thread are newer than the copy of its stack. */
+static bool thread_ran_on(const struct rec_thread *thread)
+{
+	return thread->head.lane == LANE_SAMPLE || thread->flags & THREAD_RAN_ON;
+}
+
 static bool barrier_find_caller(const struct jvm_view *view, uint32_t entry_offset,
 				struct step *step, struct regs *ret)
 {
@@ -38,8 +44,7 @@ static bool barrier_find_caller(const struct jvm_view *view, uint32_t entry_offs
 	if (peek.failed || !caller_by_frame_pointer(view, &state, ret))
 		return false;
 
-	/* A thread that was running has changed those frames since its stack was copied. */
-	if (step->thread->head.lane == LANE_SAMPLE ||
+	if (thread_ran_on(step->thread) ||
 	    !frozen_read_frames(view, record, continuation, step->stood_for))
 		vec_push(step->stood_for,
 			 (struct frame){
@@ -160,8 +165,7 @@ bool unwinder_resume(struct unwinder *unwinder, const struct rec_thread *thread,
 	const struct layout *layout = &view->jvm->layout;
 	uint64_t record = thread_find_record(view, thread);
 
-	/* A running thread's record is newer than the copy of its stack. */
-	if (thread->head.lane != LANE_SAMPLE && thread_is_java(view, record) &&
+	if (!thread_ran_on(thread) && thread_is_java(view, record) &&
 	    anchor_read(view, view->memory, record + layout->thread.anchor.offset, sp, step))
 		return true;
 	return unwinder->wrapper && unwinder->wrapper_tid == thread->head.tid &&
