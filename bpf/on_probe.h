@@ -19,11 +19,18 @@ static __always_inline void probe_send(struct job *job, struct process *process,
 				       struct probe_site *site, bool wake)
 {
 	__u64 args[PROBE_ARGS], arg = site->arg;
+	__u32 entry = site->entry;
 
 	regs_call_args(&job->regs, args);
 	job->recipe.book = site->file;
+	if (entry == RECIPE_OF_PROCESS) {
+		struct recipe_book *book = recipe_open_process_book(job);
+
+		entry = book ? book->at_probe : RECIPE_NONE;
+		job->recipe.verdict_ns = job->head.time_ns;
+	}
 	job->recipe.base = job->regs.ip - site->address;
-	recipe_run(job, site->entry,
+	recipe_run(job, entry,
 		   arg == 0   ? args[0]
 		   : arg == 1 ? args[1]
 			      : args[2],

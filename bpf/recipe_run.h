@@ -5,7 +5,7 @@
 #include "stack.h"
 
 /* Budgets of steps. A method takes about 100. */
-#define RECIPE_STEPS_AT_PROBE 8192
+#define RECIPE_STEPS_AT_PROBE (1 << 15)
 #define RECIPE_STEPS_AT_DEATH (1 << 18)
 #define RECIPE_STEPS_AT_THREAD (1 << 18)
 

@@ -8,6 +8,7 @@
 
 #define RECIPE_STEPS_MAX 512
 #define RECIPE_NONE 0xffff
+#define RECIPE_OF_PROCESS 0xfffe    /* for a probe: `at_probe` in the process's book */
 #define RECIPE_COPY_MAX (256 << 10) /* bytes in one OP_COPY_N */
 #define RECIPE_STRING_MAX 2048
 #define RECIPE_FILTERS 2
@@ -79,6 +80,9 @@ struct recipe_book {
 	__u16 at_thread;   /* on its thread pointer */
 	__u16 at_register; /* on each register, if the first filter picks the instruction pointer */
 	struct recipe_filter filters[RECIPE_FILTERS];
+
+	__u16 at_probe; /* only in a process's book */
+	__u16 unused[3];
 
 	struct recipe_step steps[RECIPE_STEPS_MAX];
 };

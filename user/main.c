@@ -20,19 +20,21 @@ static const char help[] =
 	"  threads --core FILE  print the stacks in a core file\n"
 	"  crashes [list]       list the stored reports\n"
 	"  crashes show [ID]    print a report, by default the newest\n"
+	"  perf record ...      run perf record, and name the Java and Mono code in its samples\n"
+	"  perf inject ...      do that for a recording that was made separately\n"
 	"  doctor               check what this kernel and these privileges allow\n"
 	"\n"
 	"  -h, --help           print this help; after a command, that command's\n"
 	"  --version            print the version\n"
 	"\n"
-	"run, watch and threads -p need root.\n";
+	"run, watch, threads -p and perf record need root.\n";
 
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "run", cmd_run },	    { "watch", cmd_watch },   { "threads", cmd_threads },
-	{ "crashes", cmd_crashes }, { "doctor", cmd_doctor },
+	{ "run", cmd_run },	    { "watch", cmd_watch }, { "threads", cmd_threads },
+	{ "crashes", cmd_crashes }, { "perf", cmd_perf },   { "doctor", cmd_doctor },
 };
 
 int main(int argc, char **argv)

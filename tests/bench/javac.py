@@ -7,6 +7,7 @@ A thread is whole if it is unwound to its root with no gap, and every Java frame
 import argparse
 import json
 import random
+import re
 import sys
 import tempfile
 import time
@@ -86,6 +87,8 @@ def sample(compiler: Process, folder: Path) -> Json | None:
     with start([JITSCOPE, "threads", "-p", str(compiler.pid), "--format", "json"], folder) as view:
         view.finish()
         if not has_finalizer(Path(f"/proc/{compiler.pid}")):
+            return None
+        if re.search("ended while|has ended", view.stderr) and compiler.wait().status == 0:
             return None
         if view.status != 0:
             raise RuntimeError(f"failed: {view}")

@@ -24,6 +24,9 @@ static inline uint64_t clock_now_ns(void)
 	return clock_read_ns(CLOCK_BOOTTIME) - clock_namespace_offset_ns();
 }
 
+/* How far BPF's clock is ahead of the kernel's own CLOCK_MONOTONIC, which perf uses. */
+uint64_t clock_suspended_ns(void);
+
 /* The moment `deadline_ns` on CLOCK_MONOTONIC, which is what timed waits take. */
 static inline struct timespec clock_monotonic_at(uint64_t deadline_ns)
 {

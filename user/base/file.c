@@ -97,11 +97,80 @@ int file_view_init(int fd, struct file_view *ret)
 	return 0;
 }
 
+int file_view_copy(int fd, size_t size_max, struct file_view *ret)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return -errno;
+	if ((uint64_t)status.st_size > size_max)
+		return -EFBIG;
+
+	void *data = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
+	if (data == MAP_FAILED)
+		return -errno;
+	if (pread(fd, data, status.st_size, 0) != status.st_size) {
+		munmap(data, status.st_size);
+		return -EIO;
+	}
+	*ret = (struct file_view){ data, status.st_size };
+	return 0;
+}
+
 void file_view_deinit(struct file_view *view)
 {
 	if (view->data)
 		munmap((void *)view->data, view->size);
 	*view = (struct file_view){};
+}
+
+int file_write(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t part =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
+
+		if (part < 0)
+			return -errno;
+		done += part;
+	}
+	return 0;
+}
+
+const char *file_scratch_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+
+	return folder && *folder ? folder : "/var/tmp";
+}
+
+int file_open_scratch(void)
+{
+	cleanup(freep) char *path = xasprintf("%s/jitscope-XXXXXX", file_scratch_folder());
+	int fd = mkostemp(path, O_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	unlink(path);
+	return fd;
+}
+
+int folder_make(const char *path, mode_t mode)
+{
+	cleanup(freep) char *above = xstrdup(path);
+
+	for (char *slash = above; *slash && (slash = strchr(slash + 1, '/')) && slash[1];
+	     *slash = '/') {
+		*slash = '\0';
+		if (mkdir(above, 0755) && errno != EEXIST)
+			return -errno;
+	}
+	if (mkdir(path, mode) && errno != EEXIST)
+		return -errno;
+
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
 }
 
 char *file_find_program(const char *program)

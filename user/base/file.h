@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/shared.h"
 
@@ -32,7 +33,22 @@ struct file_view {
 };
 
 int file_view_init(int fd, struct file_view *ret);
+
+/* A copy, for a process that must not risk that. -EFBIG past `size_max`. */
+int file_view_copy(int fd, size_t size_max, struct file_view *ret);
 void file_view_deinit(struct file_view *view);
+
+/* Writes all of the bytes. */
+int file_write(int fd, const void *data, size_t size);
+
+/* For large temporary files: $TMPDIR, or else a folder that is on disk. */
+const char *file_scratch_folder(void);
+
+/* Returns the descriptor of a new file there, which has no name. */
+int file_open_scratch(void);
+
+/* Opens a folder, which it first makes if need be, with those above it. */
+int folder_make(const char *path, mode_t mode);
 
 /* The malloc'ed path at which execvp() would find `program`, or NULL. */
 char *file_find_program(const char *program);

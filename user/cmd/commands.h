@@ -12,4 +12,8 @@ int cmd_run(int argc, char **argv);
 int cmd_watch(int argc, char **argv);
 int cmd_threads(int argc, char **argv);
 int cmd_crashes(int argc, char **argv);
+int cmd_perf(int argc, char **argv);
+int cmd_perf_record(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
+
+extern const char perf_help[];

@@ -36,6 +36,16 @@ static int parse_capture_buffer(const char *command, const char *text, uint32_t 
 	return 0;
 }
 
+int parse_dump_limit(const char *command, const char *text, uint64_t *ret)
+{
+	*ret = parse_size(text);
+	if (*ret >= DUMP_BYTES_MIN)
+		return 0;
+	return usage_error(command,
+			   "--jitdump-limit takes a size of 64K or more, such as 200M, not '%s'",
+			   text);
+}
+
 static int parse_signals(const char *command, const char *list, uint64_t *set)
 {
 	cleanup(freep) char *words = xstrdup(list);
@@ -67,12 +77,28 @@ int feature_parse(const char *command, int option, char **argv, struct watch_opt
 		return parse_capture_buffer(command, optarg, &options->kernel.ring_bytes);
 	case OPTION_SNAPSHOT_ON:
 		return parse_signals(command, optarg, &options->kernel.snapshot_signals);
+	case OPTION_JITDUMP:
+		options->export.dump_dir = optarg;
+		return *optarg ? 0 : usage_error(command, "--jitdump is empty");
+	case OPTION_JITDUMP_LIMIT:
+		return parse_dump_limit(command, optarg, &options->export.dump_limit);
+	case OPTION_PERF_MAP:
+		options->export.wants_map = true;
+		return 0;
 	case OPTION_DEBUGINFOD:
 		options->debuginfod = true;
 		return 0;
 	default:
 		return usage_bad_option(command, option, argv);
 	}
+}
+
+int feature_check(const char *command, const struct watch_options *options)
+{
+	if (options->private && export_is_wanted(&options->export))
+		return usage_error(command,
+				   "--jitdump and --perf-map store names, which --private forbids");
+	return 0;
 }
 
 void notice_print(const struct report_notice *notice)

@@ -13,6 +13,9 @@ enum feature_option {
 	OPTION_CAPTURE_BUFFER,
 	OPTION_DEBUGINFOD,
 	OPTION_SNAPSHOT_ON,
+	OPTION_JITDUMP,
+	OPTION_JITDUMP_LIMIT,
+	OPTION_PERF_MAP,
 	OPTION_OWN, /* the first that a command may use */
 };
 
@@ -23,24 +26,36 @@ enum feature_option {
 	{ "capture-buffer", required_argument, NULL, OPTION_CAPTURE_BUFFER }, \
 	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD }, \
 	{ "snapshot-on", required_argument, NULL, OPTION_SNAPSHOT_ON }, \
+	{ "jitdump", required_argument, NULL, OPTION_JITDUMP }, \
+	{ "jitdump-limit", required_argument, NULL, OPTION_JITDUMP_LIMIT }, \
+	{ "perf-map", no_argument, NULL, OPTION_PERF_MAP }, \
 	{ "help", no_argument, NULL, 'h' }
 
 #define FEATURES_HELP \
 	"  --dir DIR              store reports in DIR/crashes (default " DEFAULT_DIR ")\n" \
 	"  --private              store no names, paths or messages\n" \
 	"  --snapshot-on SIGNAL   store all threads when SIGNAL arrives, as in TERM,USR1 or 15\n" \
+	"  --jitdump DIR          write each runtime's code and lines to DIR/jit-PID.dump, for perf\n" \
+	"  --jitdump-limit SIZE   the most for one such file, as in 200M (default 1G)\n" \
+	"  --perf-map             keep the names of that code in /tmp/perf-PID.map\n" \
 	"  --capture-buffer SIZE  kernel memory for stacks: 4M, 8M, ... 1G (default 64M)\n" \
 	"  --debuginfod           fetch debug files from the servers in $DEBUGINFOD_URLS\n" \
 	"  -h, --help             print this help\n"
 /* clang-format on */
 
-#define FEATURE_DEFAULTS                                                    \
-	{                                                                   \
-		.dir = DEFAULT_DIR, .kernel.ring_bytes = RING_BYTES_DEFAULT \
+#define FEATURE_DEFAULTS                                                     \
+	{                                                                    \
+		.dir = DEFAULT_DIR, .kernel.ring_bytes = RING_BYTES_DEFAULT, \
+		.export.dump_limit = DUMP_BYTES_DEFAULT                      \
 	}
 
 /* Takes what getopt_long returned. Anything but a feature is a usage error, and is logged. */
 int feature_parse(const char *command, int option, char **argv, struct watch_options *options);
+
+int parse_dump_limit(const char *command, const char *text, uint64_t *ret);
+
+/* Call it after the last option. A conflict is a usage error, and is logged. */
+int feature_check(const char *command, const struct watch_options *options);
 
 /* Prints the headline and where the report is; or, if it could not be stored, all of it. */
 void notice_print(const struct report_notice *notice);

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "base/descriptors.h"
 #include "base/log.h"
 
 struct identity {
@@ -72,10 +71,12 @@ child_run(char **command, const struct identity *identity, int gate_fd)
 }
 
 /* So that whoever is at the other end of a pipe sees it close when the command closes it. */
-static void leave_descriptors_to_child(int gate_fd)
+static void leave_descriptors_to_child(int gate_fd, const fd_list *others)
 {
 	fd_list keep = { 0 };
 
+	vec_foreach(fd, others)
+		vec_push(&keep, *fd);
 	vec_push(&keep, STDERR_FILENO);
 	vec_push(&keep, gate_fd);
 	descriptors_close_others(&keep);
@@ -87,10 +88,10 @@ static void leave_descriptors_to_child(int gate_fd)
 	closep(&fd);
 }
 
-int launch_start(char **command, const char *user, struct launch *ret)
+int launch_start(char **command, const struct launch_options *options, struct launch *ret)
 {
 	struct identity identity = { 0 };
-	int err = identity_find(user, &identity), ends[2];
+	int err = options->keeps_user ? 0 : identity_find(options->user, &identity), ends[2];
 	cleanup(freep) char *name = identity.name;
 
 	if (err)
@@ -111,7 +112,7 @@ int launch_start(char **command, const char *user, struct launch *ret)
 		child_run(command, &identity, child_end);
 	}
 	close(take_fd(child_end));
-	leave_descriptors_to_child(gate_fd);
+	leave_descriptors_to_child(gate_fd, &options->kept_fds);
 	*ret = (struct launch){ pid, take_fd(gate_fd) };
 	return 0;
 }

@@ -1,8 +1,10 @@
-/* Starts `run`'s command as it would start without jitscope, but holds it before its exec. */
+/* Starts a command as it would start without jitscope, but holds it before its exec. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
+
+#include "base/descriptors.h"
 
 /* As env(1) has them. */
 enum {
@@ -16,8 +18,14 @@ struct launch {
 	int gate_fd;
 };
 
-/* `user` is a name, a number or NULL. Call it before any change to our own process. Logs. */
-int launch_start(char **command, const char *user, struct launch *ret);
+struct launch_options {
+	const char *user; /* a name or a number; NULL for whoever called sudo */
+	bool keeps_user;  /* then it runs as we do */
+	fd_list kept_fds; /* of our own descriptors, only these and stderr stay open */
+};
+
+/* Call it before any change to our own process. Logs. */
+int launch_start(char **command, const struct launch_options *options, struct launch *ret);
 
 /* Lets the command start, or else makes its process exit. */
 void launch_release(struct launch *launch, bool start);

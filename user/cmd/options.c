@@ -42,3 +42,25 @@ int print_help(const char *text)
 	fputs(text, stdout);
 	return flush_output();
 }
+
+/* Blanks separate too, as in the output of pidof and pgrep. */
+int parse_pids(const char *command, const char *list, pid_list *pids)
+{
+	cleanup(freep) char *words = xstrdup(list);
+	char *rest = words, *word;
+
+	while ((word = strsep(&rest, ", \t\r\n"))) {
+		unsigned long pid = strtoul(word, NULL, 10);
+		bool known = false;
+
+		if (!*word)
+			continue;
+		if (word[strspn(word, "0123456789")] || !pid || pid > INT32_MAX)
+			return usage_error(command, "'%s' is not a process id", word);
+		vec_foreach(other, pids)
+			known |= *other == pid;
+		if (!known)
+			vec_push(pids, pid);
+	}
+	return 0;
+}

@@ -1,11 +1,16 @@
 /* What the commands' option parsers share. They use getopt_long with opterr off and ':' first. */
 #pragma once
 
+#include "watch/proc.h"
+
 /* Prints the message and a pointer to `jitscope COMMAND --help`; returns -EINVAL. */
 int usage_error(const char *command, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Reports getopt_long's ':' or '?' as a usage error. */
 int usage_bad_option(const char *command, int option, char **argv);
+
+/* Appends each pid of a list once. Anything else is a usage error, and is logged. */
+int parse_pids(const char *command, const char *list, pid_list *pids);
 
 /* Both log a failure to write to stdout. */
 int flush_output(void);

@@ -1,6 +1,10 @@
 #include "cmd/relay.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <sys/pidfd.h>
+
+#include "base/log.h"
 
 /* Whoever signals a whole group or unit reaches the command within this time. */
 #define GROUP_WAIT_US 10000
@@ -49,16 +53,61 @@ static int relay_on_signal(sd_event_source *source, const struct signalfd_siginf
 	return 0;
 }
 
-int relay_start(struct relay *relay)
+static int relay_on_end(sd_event_source *source, int fd, uint32_t events, void *context)
 {
-	int err = 0;
+	(void)fd, (void)events;
+	((struct relay *)context)->pid = 0;
+	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+}
 
+static int relay_listen(struct relay *relay)
+{
+	sd_event *event = watcher_event(relay->watcher);
+	cleanup(closep) int pid_fd = pidfd_open(relay->pid, 0);
+	sd_event_source *source;
+	int err = pid_fd < 0
+			  ? -ESRCH
+			  : sd_event_add_io(event, &source, pid_fd, EPOLLIN, relay_on_end, relay);
+
+	if (err < 0)
+		return err;
+	sd_event_source_set_io_fd_own(source, take_fd(pid_fd) >= 0);
+	sd_event_source_set_floating(source, true);
+	sd_event_source_unref(source);
 	for (int number = 1; number <= SIGRTMAX && err >= 0; number++)
 		if (signal_is_relayed(number))
-			err = sd_event_add_signal(watcher_event(relay->watcher), NULL,
-						  number | SD_EVENT_SIGNAL_PROCMASK,
+			err = sd_event_add_signal(event, NULL, number | SD_EVENT_SIGNAL_PROCMASK,
 						  relay_on_signal, relay);
-	return err;
+	return err < 0 ? err : 0;
+}
+
+int relay_start(struct watcher *watcher, pid_t pid, const char *program, struct relay *ret)
+{
+	*ret = (struct relay){ .watcher = watcher, .pid = pid };
+
+	int err = relay_listen(ret)
+			  ?: watcher_add(watcher, pid, PROCESS_NAMED | PROCESS_CHILDREN, program);
+	return err ? log_errno(err, "cannot watch %s", program) : 0;
+}
+
+int relay_run(struct relay *relay, struct launch *launch, bool start)
+{
+	while (start && !watcher_is_ready(relay->watcher))
+		watcher_step(relay->watcher);
+	launch_release(launch, start);
+	while (start && relay->pid)
+		watcher_step(relay->watcher);
+	return launch_wait(launch);
+}
+
+void relay_unblock(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	while (sigtimedwait(&all, NULL, &(struct timespec){ 0 }) > 0)
+		;
+	pthread_sigmask(SIG_UNBLOCK, &all, NULL);
 }
 
 void relay_mirror_interrupt(const struct relay *relay, int status)

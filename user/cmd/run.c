@@ -1,6 +1,5 @@
 /* `jitscope run`: stands in for a command, and watches it and its descendants. */
 #include <errno.h>
-#include <sys/pidfd.h>
 
 #include "base/log.h"
 #include "cmd/features.h"
@@ -84,34 +83,6 @@ static void run_on_report(void *context, const struct report_notice *notice)
 	run->report_rank = rank;
 }
 
-static int run_on_end(sd_event_source *source, int fd, uint32_t events, void *context)
-{
-	struct run *run = context;
-
-	(void)fd, (void)events;
-	run->relay.pid = 0;
-	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
-}
-
-static int run_attach(struct run *run, struct watcher *watcher, int pid_fd, const char *program)
-{
-	sd_event *event = watcher_event(watcher);
-	int err = pid_fd < 0 ? -ESRCH
-			     : sd_event_add_io(event, NULL, pid_fd, EPOLLIN, run_on_end, run);
-
-	run->relay = (struct relay){ .watcher = watcher, .pid = run->launch.pid };
-	if (err >= 0)
-		err = relay_start(&run->relay);
-	if (err >= 0)
-		err = watcher_add(watcher, run->launch.pid, PROCESS_NAMED | PROCESS_CHILDREN,
-				  program);
-	if (err < 0)
-		return log_errno(err, "cannot watch %s", program);
-	while (!watcher_is_ready(watcher))
-		watcher_step(watcher);
-	return 0;
-}
-
 static void run_print_report(const struct run *run, struct watcher *watcher)
 {
 	struct text_options text = { .colour = view_wants_colour(stderr) };
@@ -126,17 +97,12 @@ static int run_command(struct run *run, char **command)
 {
 	cleanup(watcher_freep) struct watcher *watcher = NULL;
 
-	if (launch_start(command, run->user, &run->launch))
+	if (launch_start(command, &(struct launch_options){ .user = run->user }, &run->launch))
 		return STATUS_RUN_FAILED;
 
-	cleanup(closep) int pid_fd = pidfd_open(run->launch.pid, 0);
 	int err = watcher_new(&run->options, run_on_report, run, &watcher)
-			  ?: run_attach(run, watcher, pid_fd, command[0]);
-	launch_release(&run->launch, !err);
-	while (!err && run->relay.pid)
-		watcher_step(watcher);
-
-	int status = launch_wait(&run->launch);
+			  ?: relay_start(watcher, run->launch.pid, command[0], &run->relay);
+	int status = relay_run(&run->relay, &run->launch, !err);
 	if (err)
 		return STATUS_RUN_FAILED;
 	watcher_finish(watcher);
@@ -161,6 +127,8 @@ int cmd_run(int argc, char **argv)
 		else if (feature_parse("run", option, argv, &run.options))
 			return STATUS_RUN_FAILED;
 	}
+	if (feature_check("run", &run.options))
+		return STATUS_RUN_FAILED;
 	if (optind == argc) {
 		usage_error("run", "there is no command to run");
 		return STATUS_RUN_FAILED;

@@ -51,28 +51,6 @@ static void watch_deinit(struct watch *watch)
 	vec_deinit(&watch->pids);
 }
 
-/* Blanks separate too, as in the output of pidof and pgrep. */
-static int parse_pids(const char *list, pid_list *pids)
-{
-	cleanup(freep) char *words = xstrdup(list);
-	char *rest = words, *word;
-
-	while ((word = strsep(&rest, ", \t\r\n"))) {
-		unsigned long pid = strtoul(word, NULL, 10);
-		bool known = false;
-
-		if (!*word)
-			continue;
-		if (word[strspn(word, "0123456789")] || !pid || pid > INT32_MAX)
-			return usage_error("watch", "'%s' is not a process id", word);
-		vec_foreach(other, pids)
-			known |= *other == pid;
-		if (!known)
-			vec_push(pids, pid);
-	}
-	return 0;
-}
-
 static int watch_open_pids(struct watch *watch)
 {
 	vec_foreach(pid, &watch->pids) {
@@ -171,7 +149,7 @@ static int watch_run(struct watch *watch)
 	while (!watch->stopped && watch->living)
 		watcher_step(watcher);
 	watcher_finish(watcher);
-	return watch->lost_a_report ? -EIO : 0;
+	return watch->lost_a_report || watcher_lost_code(watcher) ? -EIO : 0;
 }
 
 int cmd_watch(int argc, char **argv)
@@ -184,7 +162,7 @@ int cmd_watch(int argc, char **argv)
 		if (option == 'h')
 			return print_help(help) ? STATUS_FAILED : 0;
 		if (option == 'p')
-			err = parse_pids(optarg, &watch.pids);
+			err = parse_pids("watch", optarg, &watch.pids);
 		else if (option == OPTION_CHILDREN)
 			watch.children = true;
 		else
@@ -195,7 +173,7 @@ int cmd_watch(int argc, char **argv)
 				  argv[optind]);
 	if (!err && !watch.pids.count)
 		err = usage_error("watch", "name the processes to watch with -p");
-	if (err)
+	if (err || feature_check("watch", &watch.options))
 		return STATUS_USAGE;
 	return watch_run(&watch) ? STATUS_FAILED : 0;
 }

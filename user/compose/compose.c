@@ -155,6 +155,7 @@ static bool scene_prepare_runtime(struct scene *scene)
 
 	if (!runtime)
 		return true;
+	runtime->sink = NULL;
 	runtime->ops->begin_report(runtime, scene->target, scene->memory);
 	return scene->input->code_is_known || runtime->ops->scan(runtime, scene->memory);
 }

@@ -25,7 +25,6 @@ DEFINE_CLEANUP(ZSTD_DCtx *, ZSTD_freeDCtx)
 
 struct spool {
 	const char *path; /* of the core */
-	const char *dir;
 	int fd;
 	uint64_t size;
 	uint64_t room; /* how much more of the disk it may take */
@@ -57,12 +56,11 @@ static bool view_is_zstd(const struct file_view *view)
 
 static int spool_open(struct spool *spool)
 {
-	cleanup(freep) char *name = xasprintf("%s/jitscope-core-XXXXXX", spool->dir);
 	struct statvfs disk;
 
-	spool->fd = mkostemp(name, O_CLOEXEC);
-	if (spool->fd < 0 || unlink(name) || fstatvfs(spool->fd, &disk))
-		return -errno;
+	spool->fd = file_open_scratch();
+	if (spool->fd < 0 || fstatvfs(spool->fd, &disk))
+		return spool->fd < 0 ? spool->fd : -errno;
 	spool->room = disk.f_bavail * disk.f_frsize / 10 * 9;
 	return 0;
 }
@@ -75,7 +73,7 @@ static void spool_deinit(struct spool *spool)
 static int spool_fail(const struct spool *spool, int err)
 {
 	return log_errno(err, "cannot unpack %s into %s (TMPDIR names another folder)", spool->path,
-			 spool->dir);
+			 file_scratch_folder());
 }
 
 /* The length of the run of pages at `data` that are all holes, or all not. */
@@ -143,9 +141,7 @@ static int spool_fill(struct spool *spool, const struct file_view *packed)
 
 static int unpack(const char *path, const struct file_view *packed, struct file_view *ret)
 {
-	const char *dir = getenv("TMPDIR");
-	cleanup(spool_deinit) struct spool spool = { .path = path,
-						     .dir = dir && *dir ? dir : "/var/tmp" };
+	cleanup(spool_deinit) struct spool spool = { .path = path };
 	int err = spool_open(&spool);
 
 	if (err)

@@ -20,6 +20,7 @@ struct binary {
 	Elf *elf;
 	Dwarf_CFI *cfi;
 	struct section text, rodata, frames, frame_index, symbols, symbol_names;
+	struct section all_symbols, all_symbol_names;
 };
 
 static void binary_note_section(struct binary *binary, const char *name, struct section *section)
@@ -38,6 +39,10 @@ static void binary_note_section(struct binary *binary, const char *name, struct 
 		binary->symbols = *section;
 	else if (strcmp(name, ".dynstr") == 0)
 		binary->symbol_names = *section;
+	else if (strcmp(name, ".symtab") == 0)
+		binary->all_symbols = *section;
+	else if (strcmp(name, ".strtab") == 0)
+		binary->all_symbol_names = *section;
 }
 
 int binary_open(int fd, struct binary **ret)
@@ -88,10 +93,8 @@ static const char *section_string(const struct section *section, uint64_t offset
 	return cursor_string(&cursor);
 }
 
-uint64_t binary_export(struct binary *binary, const char *name)
+static uint64_t symbols_search(struct cursor symbols, struct cursor names, const char *name)
 {
-	struct cursor symbols = section_bytes(&binary->symbols);
-	struct cursor names = section_bytes(&binary->symbol_names);
 	size_t size = strlen(name) + 1;
 	const uint8_t *bytes;
 
@@ -105,6 +108,18 @@ uint64_t binary_export(struct binary *binary, const char *name)
 			return symbol.st_value;
 	}
 	return 0;
+}
+
+uint64_t binary_export(struct binary *binary, const char *name)
+{
+	return symbols_search(section_bytes(&binary->symbols), section_bytes(&binary->symbol_names),
+			      name);
+}
+
+uint64_t binary_symbol(struct binary *binary, const char *name)
+{
+	return symbols_search(section_bytes(&binary->all_symbols),
+			      section_bytes(&binary->all_symbol_names), name);
 }
 
 uint64_t binary_text_shift(struct binary *binary)

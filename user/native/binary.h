@@ -17,6 +17,9 @@ DEFINE_CLEANUP(struct binary *, binary_free)
 
 uint64_t binary_export(struct binary *binary, const char *name);
 
+/* From the symbol table, which a stripped file lacks. */
+uint64_t binary_symbol(struct binary *binary, const char *name);
+
 /* The ELF address of code minus its file offset. */
 uint64_t binary_text_shift(struct binary *binary);
 

@@ -6,9 +6,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/atomic_file.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/vec.h"
-#include "report/atomic_file.h"
 #include "report/file.h"
 #include "report/query.h"
 #include "report/summary.h"
@@ -76,19 +77,6 @@ static int store_ids(const struct store *store, name_vec *ids)
 	return err;
 }
 
-static int make_directories(const char *dir)
-{
-	cleanup(freep) char *path = xasprintf("%s/", dir);
-
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		if (mkdir(path, 0755) < 0 && errno != EEXIST)
-			return -errno;
-		*slash = '/';
-	}
-	return 0;
-}
-
 static int store_attach(struct store *store, const char *dir, bool create)
 {
 	cleanup(closep) int dir_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -118,8 +106,8 @@ static int store_probe(const struct store *store)
 static int store_create(struct store *store, const char *dir)
 {
 	cleanup(names_deinit) name_vec names = { 0 };
-	int err = make_directories(dir) ?:
-			  store_attach(store, dir, true) ?:
+	cleanup(closep) int dir_fd = folder_make(dir, 0755);
+	int err = dir_fd < 0 ? dir_fd : store_attach(store, dir, true) ?:
 			  store_probe(store) ?: store_names(store, &names);
 
 	vec_foreach(name, &names)

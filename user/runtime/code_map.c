@@ -4,6 +4,11 @@
 
 #include "base/vec.h"
 
+struct visitor {
+	void (*visit)(struct code_range *entry, void *context);
+	void *context;
+};
+
 struct group_search {
 	uint64_t group;
 	VEC(uint64_t) starts;
@@ -40,10 +45,15 @@ void code_map_deinit(struct code_map *map)
 	map->count = map->bytes = 0;
 }
 
+void code_map_clear(struct code_map *map, const struct code_range *range)
+{
+	for (struct code_range *old; (old = code_map_overlap(map, range));)
+		code_map_delete(map, old);
+}
+
 void code_map_add(struct code_map *map, struct code_range *entry)
 {
-	for (struct code_range *old; (old = code_map_overlap(map, entry));)
-		code_map_delete(map, old);
+	code_map_clear(map, entry);
 	if (map->count >= CODE_MAP_MAX || entry->bytes > CODE_MAP_BYTES_MAX - map->bytes) {
 		map->refused++;
 		map->free_entry(entry);
@@ -69,12 +79,25 @@ void code_map_remove(struct code_map *map, uint64_t address)
 		code_map_delete(map, entry);
 }
 
-static void group_collect(const void *node, VISIT order, void *context)
+static void node_visit(const void *node, VISIT order, void *context)
 {
-	const struct code_range *entry = *(const struct code_range *const *)node;
+	const struct visitor *visitor = context;
+
+	if (order == postorder || order == leaf)
+		visitor->visit(*(struct code_range *const *)node, visitor->context);
+}
+
+void code_map_visit(const struct code_map *map,
+		    void (*visit)(struct code_range *entry, void *context), void *context)
+{
+	twalk_r(map->tree, node_visit, &(struct visitor){ visit, context });
+}
+
+static void group_collect(struct code_range *entry, void *context)
+{
 	struct group_search *search = context;
 
-	if ((order == postorder || order == leaf) && entry->group == search->group)
+	if (entry->group == search->group)
 		vec_push(&search->starts, entry->start);
 }
 
@@ -82,7 +105,7 @@ void code_map_remove_group(struct code_map *map, uint64_t group)
 {
 	struct group_search search = { .group = group };
 
-	twalk_r(map->tree, group_collect, &search);
+	code_map_visit(map, group_collect, &search);
 	vec_foreach(start, &search.starts)
 		code_map_remove(map, *start);
 	vec_deinit(&search.starts);

@@ -30,4 +30,9 @@ void code_map_deinit(struct code_map *map);
 void code_map_add(struct code_map *map, struct code_range *entry);
 struct code_range *code_map_find(const struct code_map *map, uint64_t address);
 void code_map_remove(struct code_map *map, uint64_t address);
+void code_map_clear(struct code_map *map, const struct code_range *range);
 void code_map_remove_group(struct code_map *map, uint64_t group);
+
+/* In order of address. The map must not change meanwhile. */
+void code_map_visit(const struct code_map *map,
+		    void (*visit)(struct code_range *entry, void *context), void *context);

@@ -5,6 +5,7 @@
 
 #include "memory/pieces.h"
 #include "native/binary.h"
+#include "runtime/code_sink.h"
 #include "target/target.h"
 #include "unwind/frame.h"
 #include "unwind/step.h"
@@ -24,6 +25,7 @@ struct runtime {
 	const struct runtime_build *build;
 	uint64_t base;			/* the load bias of its ELF file; 0 until known */
 	const struct recipe_book *book; /* recipes for this process alone, once a scan made them */
+	struct code_sink *sink;		/* NULL unless its code is exported */
 };
 
 /* What a blocked thread waits for. */
@@ -57,6 +59,9 @@ struct runtime_ops {
 	/* Optional: adds the sites that only a death needs, if finding them is slow. */
 	void (*find_sites)(struct binary *binary, struct runtime_build *build);
 
+	/* Changes or adds sites, so that probe_hit() can tell a sink of each compilation. */
+	void (*follow_code)(struct binary *binary, struct runtime_build *build);
+
 	/* Whether a report needs a mapped data file that starts with these bytes. */
 	bool (*needs_file)(const void *head, size_t size);
 
@@ -69,6 +74,12 @@ struct runtime_ops {
 	/* Takes over `copied`, which holds what the site's recipe read. */
 	void (*probe_hit)(struct runtime *runtime, const struct rec_probe *hit,
 			  struct pieces *copied);
+
+	/*
+	 * Gives the sink the code that probe_hit() and scan() have not, and the runtime's count. It
+	 * is called every so often. False while the runtime is still starting.
+	 */
+	bool (*export_code)(struct runtime *runtime, bool is_last);
 
 	/* The rest makes a report. `target` and `memory` stay valid until the runtime is destroyed.
 	 */

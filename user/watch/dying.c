@@ -48,6 +48,8 @@ static void dying_compose(struct dying *dying, struct subject *subject)
 
 	dying->composed = true;
 	dying->composed_threads = HASH_COUNT(subject->capture.threads);
+	if (!subject->context->publisher.store)
+		return;
 	subject_hold_mappings(subject, mappings);
 	if (subject->capture.death.trigger == DEATH_KILLED && !subject_reports_kills(subject))
 		return;

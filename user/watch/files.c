@@ -24,6 +24,7 @@ struct entry {
 
 struct files {
 	struct kernel *kernel;
+	bool follows_code;
 	pthread_mutex_t lock;
 	struct entry *table;
 	uint64_t next_cookie;
@@ -36,11 +37,12 @@ static void entry_free(struct entry *entry)
 	free(entry);
 }
 
-struct files *files_new(struct kernel *kernel)
+struct files *files_new(struct kernel *kernel, bool follows_code)
 {
 	struct files *files = xzalloc(sizeof(*files));
 
 	files->kernel = kernel;
+	files->follows_code = follows_code;
 	pthread_mutex_init(&files->lock, NULL);
 	return files;
 }
@@ -87,6 +89,8 @@ static void entry_examine(struct files *files, struct entry *entry)
 	} else if (!entry->build->refusal) {
 		if (entry->build->ops->find_sites)
 			entry->build->ops->find_sites(binary, entry->build);
+		if (files->follows_code)
+			entry->build->ops->follow_code(binary, entry->build);
 		entry->in_kernel = true;
 		if (entry_register_build(files, entry))
 			entry->build->refusal =

@@ -18,7 +18,8 @@ struct mapped_file {
 	uint64_t first_cookie;		   /* of the build's sites, which are numbered in order */
 };
 
-struct files *files_new(struct kernel *kernel);
+/* `follows_code`: a runtime gets the probes that tell of each compilation. */
+struct files *files_new(struct kernel *kernel, bool follows_code);
 void files_free(struct files *files);
 
 /* Takes over `fd`. Returns NULL for data that no report needs. `mapping` may be NULL. */

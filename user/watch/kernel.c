@@ -1,6 +1,7 @@
 #include "watch/kernel.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/syscall.h>
@@ -265,4 +266,22 @@ ssize_t kernel_sweep(struct kernel *kernel, uint32_t pid, struct sweep_request r
 	ssize_t result = iterator_read(fd, printed, size);
 	bpf_map_delete_elem(requests, &own_tid);
 	return result;
+}
+
+struct own_programs *own_programs_new(void)
+{
+	links_set_log();
+	return (struct own_programs *)capture_bpf__open();
+}
+
+void own_programs_free(struct own_programs *programs)
+{
+	capture_bpf__destroy((struct capture_bpf *)programs);
+}
+
+bool own_programs_have(const struct own_programs *programs, const char *function)
+{
+	const struct btf *types = bpf_object__btf(((const struct capture_bpf *)programs)->obj);
+
+	return types && btf__find_by_name_kind(types, function, BTF_KIND_FUNC) > 0;
 }

@@ -1,6 +1,7 @@
 /* The loaded BPF programs, their maps and their ring. Any thread may call these but the drain. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/alloc.h"
@@ -57,3 +58,9 @@ int kernel_attach_sampler(struct kernel *kernel, uint32_t tid);
 /* Runs the iterator over a process's threads. Returns how many bytes it printed, up to `size`. */
 ssize_t kernel_sweep(struct kernel *kernel, uint32_t pid, struct sweep_request request,
 		     void *printed, size_t size);
+
+/* The names of the programs' functions, for which nothing is loaded. */
+struct own_programs *own_programs_new(void);
+void own_programs_free(struct own_programs *programs);
+DEFINE_CLEANUP(struct own_programs *, own_programs_free)
+bool own_programs_have(const struct own_programs *programs, const char *function);

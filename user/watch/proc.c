@@ -169,22 +169,48 @@ int proc_open_thread(int proc_fd)
 	return fd >= 0 && proc_thread_lives(proc_fd, tid) ? take_fd(fd) : -ESRCH;
 }
 
+bool proc_has_open(int proc_fd, const struct stat *file)
+{
+	cleanup(closep) int thread_fd = proc_open_thread(proc_fd);
+	cleanup(closedirp) DIR *all = folder_list(thread_fd, "fd");
+	struct stat status;
+
+	for (struct dirent *entry; all && (entry = readdir(all));)
+		if (fstatat(dirfd(all), entry->d_name, &status, 0) == 0 &&
+		    status.st_ino == file->st_ino && status.st_dev == file->st_dev)
+			return true;
+	return false;
+}
+
+void proc_list_all(pid_list *pids)
+{
+	cleanup(closedirp) DIR *all = folder_list(AT_FDCWD, "/proc");
+
+	for (struct dirent *entry; all && (entry = readdir(all));) {
+		uint32_t pid = strtoul(entry->d_name, NULL, 10);
+
+		if (pid && pid != (uint32_t)getpid())
+			vec_push(pids, pid);
+	}
+}
+
 void proc_add_descendants(pid_list *pids)
 {
 	struct family {
 		uint32_t pid, parent;
 	};
-	cleanup(closedirp) DIR *all = folder_list(AT_FDCWD, "/proc");
 	VEC(struct family) families = { 0 };
+	pid_list all = { 0 };
 	struct proc_stat stat;
 
-	for (struct dirent *entry; all && (entry = readdir(all));) {
-		uint32_t pid = strtoul(entry->d_name, NULL, 10);
+	proc_list_all(&all);
+	vec_foreach(pid, &all) {
+		cleanup(freep) char *folder = xasprintf("/proc/%u", *pid);
 
-		if (pid && pid != (uint32_t)getpid() &&
-		    !proc_read_stat(dirfd(all), entry->d_name, &stat))
-			vec_push(&families, (struct family){ pid, stat.parent });
+		if (!proc_read_stat(AT_FDCWD, folder, &stat))
+			vec_push(&families, (struct family){ *pid, stat.parent });
 	}
+	vec_deinit(&all);
 	for (size_t i = 0; i < pids->count; i++) {
 		vec_foreach(family, &families) {
 			if (family->parent == pids->items[i]) {

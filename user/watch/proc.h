@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "base/shared.h"
 #include "base/vec.h"
@@ -57,6 +58,12 @@ uint32_t proc_find_thread(int proc_fd);
 
 /* The folder of such a thread, with the same files as a process has. */
 int proc_open_thread(int proc_fd);
+
+/* Whether the process has a descriptor of that file. */
+bool proc_has_open(int proc_fd, const struct stat *file);
+
+/* Appends all processes but jitscope. */
+void proc_list_all(pid_list *pids);
 
 /* Appends the children of the processes in `pids`, then theirs, and so on; but never jitscope. */
 void proc_add_descendants(pid_list *pids);

@@ -22,7 +22,7 @@ struct report_notice {
 };
 
 struct publisher {
-	struct store *store;
+	struct store *store; /* NULL if no reports are wanted */
 	bool private;
 	void (*notify)(void *context, const struct report_notice *notice); /* one call at a time */
 	void *context;

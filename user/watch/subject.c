@@ -15,6 +15,7 @@
 
 #define LIST_AFTER_FORK_NS (50 * NS_PER_MS) /* by when most forks have gone on to an exec */
 #define LIST_AFTER_LOAD_NS NS_PER_MS
+#define LIST_FOR_EXPORT_NS (10 * NS_PER_MS)
 #define LIST_RETRY_NS NS_PER_S /* a full ring may have lost the end of the list */
 #define LIST_PERIOD_NS (20 * NS_PER_S)
 
@@ -69,6 +70,8 @@ void subject_init(struct subject_context *context, const struct rec_process *pro
 		.handler_check_ns = UINT64_MAX,
 	};
 	holdings_init(context->files, proc_fd, &ret->holdings);
+	if (export_is_wanted(&context->export.options))
+		ret->export = code_export_new(&context->export, &ret->attachment, &ret->holdings);
 	subject_prepare(ret, next_program);
 }
 
@@ -81,6 +84,8 @@ static void subject_forget_death(struct subject *subject)
 /* Reports the death of the program that ran so far, if it died. */
 static void subject_end_program(struct subject *subject)
 {
+	if (subject->export)
+		code_export_end_program(subject->export);
 	if (subject->capture.has_death) {
 		dying_advance(&subject->dying, subject, true);
 		subject->earlier_deaths++;
@@ -92,6 +97,7 @@ void subject_deinit(struct subject *subject)
 {
 	subject_end_program(subject);
 	snapshots_deinit(&subject->snapshots, subject);
+	code_export_free(subject->export);
 	attachment_reset(&subject->attachment);
 	holdings_deinit(&subject->holdings);
 	files_release(subject->context->files, subject->prepared);
@@ -115,8 +121,8 @@ static void subject_warn_if_late(const struct subject *subject)
 	const struct probes *probes = &subject->attachment.probes;
 	int status = subject->exit.wait_status;
 
-	if (subject->capture.has_death || !subject->attachment.runtime || !WIFEXITED(status) ||
-	    !WEXITSTATUS(status))
+	if (subject->capture.has_death || !subject->attachment.runtime ||
+	    !subject->context->publisher.store || !WIFEXITED(status) || !WEXITSTATUS(status))
 		return;
 	if (!probes->tid || subject->exit.head.time_ns < probes->attached_ns + LAST_MOMENTS_NS)
 		log_line("process %u ended with status %d before its runtime could be probed; "
@@ -142,12 +148,21 @@ static void subject_on_mapping(struct subject *subject, const struct rec_mapping
 	if (!record->flags) {
 		holdings_prune(&subject->holdings);
 		subject->is_listed = true;
-		subject->list_ns = clock_now_ns() + LIST_PERIOD_NS;
+		subject->list_ns = clock_now_ns() +
+				   (subject->awaits_address ? LIST_FOR_EXPORT_NS : LIST_PERIOD_NS);
+		subject->awaits_address = false;
 		return;
 	}
 	mapping_list_add(&one, record, size);
-	attachment_see(&subject->attachment, holdings_add(&subject->holdings, one.items),
-		       one.items);
+
+	const struct mapped_file *file = holdings_add(&subject->holdings, one.items);
+	attachment_see(&subject->attachment, file, one.items);
+	if (file && subject->export &&
+	    code_export_see(subject->export, one.items,
+			    subject->is_listed ? record->head.time_ns : 0)) {
+		subject->list_ns = MIN(subject->list_ns, clock_now_ns() + LIST_FOR_EXPORT_NS);
+		subject->awaits_address = true;
+	}
 }
 
 void subject_add_record(struct subject *subject, const struct rec_head *record, size_t size)
@@ -227,7 +242,10 @@ static uint64_t subject_attach(struct subject *subject)
 static uint64_t subject_tend_living(struct subject *subject)
 {
 	const struct attachment *attachment = &subject->attachment;
-	uint64_t due_ns = subject_attach(subject), now_ns = clock_now_ns();
+	/* Code that is exported needs the files that the first list brings. */
+	uint64_t due_ns =
+		subject->export && !subject->is_listed ? UINT64_MAX : subject_attach(subject);
+	uint64_t now_ns = clock_now_ns();
 
 	if (now_ns >= subject->list_ns) {
 		subject_sweep(subject, SWEEP_LIST);
@@ -255,8 +273,14 @@ static bool subject_tend_process(struct subject *subject, bool stopping, uint64_
 
 	uint64_t due_ns = has_death ? dying_advance(&subject->dying, subject, false)
 				    : subject_tend_living(subject);
+	uint64_t export_ns =
+		subject->export && subject->is_listed
+			? code_export_tend(subject->export, subject->attachment.lost_records +
+								    subject->dropped_records)
+			: UINT64_MAX;
+
 	subject_check_handler(subject);
-	*ret_due_ns = MIN(due_ns, subject->handler_check_ns);
+	*ret_due_ns = MIN(MIN(due_ns, export_ns), subject->handler_check_ns);
 	return true;
 }
 

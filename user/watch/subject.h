@@ -3,6 +3,7 @@
 
 #include "capture/capture.h"
 #include "watch/attachment.h"
+#include "watch/code_export.h"
 #include "watch/dying.h"
 #include "watch/publisher.h"
 #include "watch/snapshots.h"
@@ -13,6 +14,7 @@ struct subject_context {
 	struct files *files;
 	struct publisher publisher;
 	struct debug_search search;
+	struct export_context export;
 };
 
 struct subject {
@@ -22,14 +24,16 @@ struct subject {
 	struct holdings holdings;
 	struct attachment attachment;
 	const struct mapped_file *prepared; /* the program that it was about to execute */
+	struct code_export *export;	    /* NULL unless that was asked for */
 	struct capture capture;
 	struct dying dying;
 	struct snapshots snapshots;
 	uint64_t dropped_records;
 	unsigned earlier_deaths;
 
-	bool is_listed;		   /* a whole list of its mappings has come */
-	uint64_t list_ns;	   /* when to ask for the next */
+	bool is_listed;	     /* a whole list of its mappings has come */
+	bool awaits_address; /* a file was announced, which the next list may come too soon for */
+	uint64_t list_ns;    /* when to ask for the next */
 	uint64_t handler_check_ns; /* UINT64_MAX if none is due */
 	uint64_t last_suspect_ns;
 

@@ -12,6 +12,7 @@
 #include "watch/tracker.h"
 
 #define SIGNAL_RECENT_NS (250 * NS_PER_MS)
+#define CODE_DRAIN_US 40000
 #define FINISH_WAIT_NS (120 * NS_PER_S)
 
 struct tracked {
@@ -113,6 +114,17 @@ static int watcher_on_tick(sd_event_source *source, uint64_t time_us, void *cont
 	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
+/* A compilation does not wake the reader, which would slow the target. */
+static int watcher_on_code_due(sd_event_source *source, uint64_t time_us, void *context)
+{
+	struct watcher *watcher = context;
+
+	(void)time_us;
+	kernel_drain(watcher->shared.kernel);
+	sd_event_source_set_time_relative(source, CODE_DRAIN_US);
+	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+}
+
 /* A watcher holds many files, waits for its own children, and outlives a closed stderr. */
 static void own_process_prepare(void)
 {
@@ -143,6 +155,9 @@ static int watcher_open_loop(struct watcher *watcher)
 	if (err >= 0)
 		err = sd_event_add_time(watcher->event, NULL, CLOCK_MONOTONIC, 0, 0,
 					watcher_on_tick, watcher);
+	if (err >= 0 && export_is_wanted(&shared->export.options))
+		err = sd_event_add_time(watcher->event, NULL, CLOCK_MONOTONIC, 0, CODE_DRAIN_US / 4,
+					watcher_on_code_due, watcher);
 	return err < 0 ? log_errno(err, "cannot start the event loop") : 0;
 }
 
@@ -164,14 +179,16 @@ int watcher_new(const struct watch_options *options,
 	own_process_prepare();
 
 	int err = debug_search_check(&shared->search)
-			  ?: store_open(options->dir, true, &shared->publisher.store);
+			  ?: export_context_init(&options->export, &shared->export);
+	if (!err && options->dir)
+		err = store_open(options->dir, true, &shared->publisher.store);
 	if (err)
 		return err;
 	err = kernel_open(options->kernel, watcher_on_record, watcher, &shared->kernel);
 	if (err)
 		return log_fail(err, "the BPF programs do not load (%s): %s", strerror(-err),
 				requirement_load_mend(err));
-	shared->files = files_new(shared->kernel);
+	shared->files = files_new(shared->kernel, export_is_wanted(&options->export));
 	err = watcher_open_loop(watcher);
 	if (!err)
 		*ret = take_ptr(watcher);
@@ -192,6 +209,7 @@ void watcher_free(struct watcher *watcher)
 	files_free(watcher->shared.files);
 	kernel_free(watcher->shared.kernel);
 	store_free(watcher->shared.publisher.store);
+	export_context_deinit(&watcher->shared.export);
 	free(watcher);
 }
 
@@ -249,7 +267,7 @@ void watcher_finish(struct watcher *watcher)
 		log_line("gave up on process %u, whose files or memory do not answer",
 			 tracked->pid);
 
-	if (descendants)
+	if (descendants && watcher->shared.publisher.store)
 		log_line("%zu descendant processes run on, and are no longer watched", descendants);
 	watcher_warn_of_unwatched(watcher);
 }
@@ -259,4 +277,9 @@ bool watcher_saw_signal(struct watcher *watcher, int number, uint32_t sender)
 	struct sent_signal sent = kernel_sent_signal(watcher->shared.kernel, number);
 
 	return sent.pid == sender && clock_now_ns() < sent.time_ns + SIGNAL_RECENT_NS;
+}
+
+bool watcher_lost_code(const struct watcher *watcher)
+{
+	return watcher->shared.export.has_failed;
 }

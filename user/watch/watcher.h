@@ -3,11 +3,13 @@
 
 #include <systemd/sd-event.h>
 
+#include "watch/code_output.h"
 #include "watch/kernel.h"
 #include "watch/publisher.h"
 
 struct watch_options {
-	const char *dir;
+	const char *dir; /* NULL for no reports */
+	struct export_options export;
 	struct kernel_options kernel;
 	bool private;
 	bool debuginfod;
@@ -43,3 +45,6 @@ void watcher_finish(struct watcher *watcher);
 
 /* Whether `sender` has just sent that signal to a process that the user named. */
 bool watcher_saw_signal(struct watcher *watcher, int number, uint32_t sender);
+
+/* Whether some jitdump file or perf map could not be written, which has been logged. */
+bool watcher_lost_code(const struct watcher *watcher);

@@ -122,3 +122,15 @@ void hotspot_find_sites(struct binary *binary, struct runtime_build *common)
 		add_site(common, uses[i], HOTSPOT_SITE_OUT_OF_MEMORY_END, SITE_FATAL, RECIPE_NONE,
 			 0);
 }
+
+void hotspot_follow_code(struct binary *binary, struct runtime_build *common)
+{
+	struct hotspot_build *build = (struct hotspot_build *)common;
+	uint64_t commit = binary_symbol(binary, "_ZN9CodeCache6commitEP8CodeBlob");
+
+	build->stub_list = binary_symbol(binary, "_ZN12StubCodeDesc5_listE");
+	if (!commit || binary_function_entry(binary, commit) != commit)
+		return;
+	build->code_added = commit;
+	add_site(common, commit, HOTSPOT_SITE_CODE_ADDED, SITE_ROUTINE, RECIPE_OF_PROCESS, 0);
+}

@@ -7,6 +7,7 @@ enum hotspot_site {
 	HOTSPOT_SITE_FATAL_ERROR,	/* VMError::report_and_die */
 	HOTSPOT_SITE_OUT_OF_MEMORY,	/* report_java_out_of_memory, which a process may outlive */
 	HOTSPOT_SITE_OUT_OF_MEMORY_END, /* where that function decides to end the process */
+	HOTSPOT_SITE_CODE_ADDED,	/* CodeCache::commit(blob) */
 };
 
 /* The globals through which a JVM describes its own structures. */
@@ -30,6 +31,9 @@ struct hotspot_build {
 	struct runtime_build common;
 	unsigned major; /* the JDK's, such as 8 or 21 */
 	uint64_t exports[EXPORT_COUNT];
+
+	/* For exporting code. Both are 0 in a stripped file. */
+	uint64_t code_added, stub_list;
 };
 
 /* In JDK 8 the fatal path is a method of this object; later its first arguments are these. */
@@ -39,3 +43,4 @@ struct hotspot_build {
 
 struct runtime_build *hotspot_inspect(struct binary *binary);
 void hotspot_find_sites(struct binary *binary, struct runtime_build *common);
+void hotspot_follow_code(struct binary *binary, struct runtime_build *common);

@@ -42,15 +42,12 @@ uint64_t blob_part(struct peek *peek, const struct blob *blob, struct blob_part 
 	       peek_field(peek, blob->address, part.offset);
 }
 
-bool blob_find(const struct jvm *jvm, struct memory *memory, uint64_t address, struct blob *ret)
+bool blob_read(const struct jvm *jvm, struct memory *memory, uint64_t address, struct blob *ret)
 {
 	const struct layout *layout = &jvm->layout;
 	struct peek peek = { memory, false };
-	uint64_t block = block_find(jvm, &peek, address);
-	struct blob blob = { .address = block + layout->code.block_size.offset };
+	struct blob blob = { .address = address };
 
-	if (!block || !peek_field(&peek, block, layout->code.block_used))
-		return false;
 	blob.code = blob_part(&peek, &blob, layout->blob.code);
 	blob.end = blob.address + peek_field(&peek, blob.address, layout->blob.total_size);
 	blob.frame_bytes =
@@ -61,7 +58,22 @@ bool blob_find(const struct jvm *jvm, struct memory *memory, uint64_t address, s
 		blob.method = peek_field(&peek, blob.address, layout->nmethod.method);
 		peek.failed |= !blob.method;
 	}
-	if (peek.failed || address < blob.code || address >= blob.end)
+	if (peek.failed)
+		return false;
+	*ret = blob;
+	return true;
+}
+
+bool blob_find(const struct jvm *jvm, struct memory *memory, uint64_t address, struct blob *ret)
+{
+	const struct layout *layout = &jvm->layout;
+	struct peek peek = { memory, false };
+	uint64_t block = block_find(jvm, &peek, address);
+	struct blob blob;
+
+	if (!block || !peek_field(&peek, block, layout->code.block_used) ||
+	    !blob_read(jvm, memory, block + layout->code.block_size.offset, &blob) ||
+	    address < blob.code || address >= blob.end)
 		return false;
 	*ret = blob;
 	return true;

@@ -31,6 +31,9 @@ static inline bool code_is_interpreter(const struct jvm *jvm, uint64_t address)
 }
 
 bool blob_find(const struct jvm *jvm, struct memory *memory, uint64_t address, struct blob *ret);
+
+/* Reads the blob that starts at `address`. */
+bool blob_read(const struct jvm *jvm, struct memory *memory, uint64_t address, struct blob *ret);
 uint64_t blob_part(struct peek *peek, const struct blob *blob, struct blob_part part);
 
 /* Malloc'ed, or NULL. */

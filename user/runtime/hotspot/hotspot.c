@@ -1,10 +1,13 @@
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/json.h"
+#include "base/log.h"
 #include "base/warning.h"
 #include "memory/cached.h"
 #include "runtime/hotspot/archive.h"
+#include "runtime/hotspot/counters.h"
 #include "runtime/hotspot/death.h"
+#include "runtime/hotspot/export.h"
 #include "runtime/hotspot/frames.h"
 #include "runtime/hotspot/locks.h"
 #include "runtime/hotspot/recipes.h"
@@ -12,6 +15,7 @@
 #include "runtime/hotspot/unwind.h"
 
 #define STARTED_THREADS 2 /* by the second Java thread, a JVM has built all that is read here */
+#define COMPILE_COUNTER "sun.ci.totalCompiles"
 #define OBJECT_TRIES 8
 #define COLLECTION_WAIT_MS 200
 
@@ -25,6 +29,7 @@ struct hotspot {
 	struct pieces *interpreter; /* a watcher's copy of its code */
 	struct recipe_book book;
 	struct last_words words;
+	struct cache_export export;
 
 	/* For a report. */
 	struct memory *uncached;
@@ -49,6 +54,7 @@ static struct runtime *hotspot_create(const struct runtime_build *build)
 	hotspot->common = (struct runtime){ .ops = &hotspot_ops, .build = build };
 	hotspot->jvm.build = (const struct hotspot_build *)build;
 	hotspot->interpreter = pieces_new();
+	cache_export_init(&hotspot->export);
 	return &hotspot->common;
 }
 
@@ -59,6 +65,7 @@ static void hotspot_destroy(struct runtime *runtime)
 	vec_deinit(&hotspot->java_threads);
 	unwinder_deinit(&hotspot->unwinder);
 	cached_memory_deinit(&hotspot->cached);
+	cache_export_deinit(&hotspot->export);
 	last_words_deinit(&hotspot->words);
 	pieces_free(hotspot->interpreter);
 	thread_list_deinit(&hotspot->threads);
@@ -106,6 +113,8 @@ static void hotspot_prepare_for_death(struct hotspot *hotspot, struct memory *me
 	if (!code || (!jvm->knows_objects && ++hotspot->object_tries < OBJECT_TRIES))
 		return;
 	pieces_add(hotspot->interpreter, jvm->interpreter, code, jvm->interpreter_size);
+	if (hotspot->common.sink)
+		jvm->compile_count = counter_find(jvm, memory, COMPILE_COUNTER);
 	hotspot_write_recipes(jvm, hotspot->threads.key, &hotspot->book);
 	hotspot->common.book = &hotspot->book;
 }
@@ -159,8 +168,30 @@ static void hotspot_probe_hit(struct runtime *runtime, const struct rec_probe *h
 {
 	struct hotspot *hotspot = hotspot_of(runtime);
 
-	last_words_hear(&hotspot->words, hotspot->jvm.build, hit, &copied->memory);
+	if (hit->purpose != HOTSPOT_SITE_CODE_ADDED)
+		last_words_hear(&hotspot->words, hotspot->jvm.build, hit, &copied->memory);
+	else if (runtime->sink && runtime->book)
+		cache_export_hit(&hotspot->export, &hotspot->jvm, hit, &copied->memory,
+				 runtime->sink);
 	pieces_free(copied);
+}
+
+static bool hotspot_export(struct runtime *runtime, bool is_last)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+	struct jvm *jvm = &hotspot->jvm;
+
+	if (!runtime->book)
+		return false;
+	if (!hotspot->export.has_scanned && !jvm->build->code_added)
+		log_line("process %u: its libjvm.so is stripped, so new code is found by looking "
+			 "several times a second, and its times are that rough",
+			 runtime->sink->pid);
+	/* A JVM makes its compilers' counters late in its start. */
+	if (!jvm->compile_count)
+		jvm->compile_count = counter_find(jvm, runtime->sink->memory, COMPILE_COUNTER);
+	cache_export_scan(&hotspot->export, jvm, is_last, runtime->sink);
+	return true;
 }
 
 static void hotspot_begin_report(struct runtime *runtime, struct target *target,
@@ -296,11 +327,13 @@ const struct runtime_ops hotspot_ops = {
 	.is_polled = true,
 	.inspect = hotspot_inspect,
 	.find_sites = hotspot_find_sites,
+	.follow_code = hotspot_follow_code,
 	.needs_file = archive_has_magic,
 	.create = hotspot_create,
 	.destroy = hotspot_destroy,
 	.scan = hotspot_scan,
 	.probe_hit = hotspot_probe_hit,
+	.export_code = hotspot_export,
 	.begin_report = hotspot_begin_report,
 	.owns = hotspot_owns,
 	.step = hotspot_step,

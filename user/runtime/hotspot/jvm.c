@@ -23,6 +23,7 @@ static void jvm_add_code_heap(struct jvm *jvm, struct peek *peek, uint64_t heap)
 
 	jvm->heaps[jvm->heap_count++] = (struct code_heap){
 		.low = low,
+		.space = space,
 		.size = peek_field(peek, space, layout->code.space_high) - low,
 		.map = peek_field(peek, heap + layout->code.map.offset, layout->code.space_low),
 	};

@@ -10,7 +10,8 @@
 
 struct code_heap {
 	uint64_t low, size;
-	uint64_t map; /* a byte for each segment, which tells how far back its block starts */
+	uint64_t space; /* the VirtualSpace, which tells how much of it is in use */
+	uint64_t map;	/* a byte for each segment, which tells how far back its block starts */
 };
 
 /* How a reference leads to its object, and an object to its class. */
@@ -48,6 +49,8 @@ struct jvm {
 	unsigned log2_segment;
 	uint64_t interpreter, interpreter_size, call_stub_return;
 	uint64_t method_vtable; /* that of Object's methods, which may be the archive's copy */
+
+	uint64_t compile_count; /* the address of that counter, if code is exported; else 0 */
 
 	bool knows_objects;
 	struct heap_mode heap;

@@ -47,6 +47,7 @@ static const struct spec specs[] = {
 	NEED(code.log2_segment, "CodeHeap::_log2_segment_size"),
 	NEED(code.space_low, "VirtualSpace::_low_boundary"),
 	NEED(code.space_high, "VirtualSpace::_high_boundary"),
+	MAYBE(code.space_committed, "VirtualSpace::_high"),
 	NEED(code.block_size, "HeapBlock"),
 	NEED(code.block_used, "HeapBlock::Header::_used"),
 	NEED(code.interpreter, "AbstractInterpreter::_code"),
@@ -60,12 +61,15 @@ static const struct spec specs[] = {
 	NEED(blob.header_size, "CodeBlob::_header_size"),
 	NEED(blob.total_size, "CodeBlob::_size"),
 	NEED(blob.frame_words, "CodeBlob::_frame_size"),
+	MAYBE(blob.code_end, "CodeBlob::_data_offset"),
 	MAYBE(blob.code.base, "CodeBlob::_code_begin"),
 	MAYBE(blob.code.offset, "CodeBlob::_code_offset"),
 
 	NEED(nmethod.size, "nmethod"),
 	NEED(nmethod.method, "nmethod::_method", "CompiledMethod::_method"),
 	NEED(nmethod.original_pc, "nmethod::_orig_pc_offset"),
+	MAYBE(nmethod.compile_id, "nmethod::_compile_id"),
+	MAYBE(nmethod.side_size, "nmethod::_immutable_data_size"),
 	NEED(nmethod.stubs.offset, "nmethod::_stub_offset"),
 	MAYBE(nmethod.pcs.base, "nmethod::_immutable_data"),
 	NEED(nmethod.pcs.offset, "nmethod::_scopes_pcs_offset"),
@@ -77,6 +81,10 @@ static const struct spec specs[] = {
 	MAYBE(nmethod.scopes.offset, "nmethod::_scopes_data_offset"),
 	MAYBE(nmethod.metadata.base, "CodeBlob::_mutable_data"),
 	NEED(nmethod.metadata.offset, "nmethod::_metadata_offset", "CodeBlob::_relocation_size"),
+	MAYBE(nmethod.metadata_end.base, "CodeBlob::_mutable_data",
+	      "CompiledMethod::_scopes_data_begin"),
+	MAYBE(nmethod.metadata_end.offset, "CodeBlob::_mutable_data_size",
+	      "nmethod::_scopes_data_offset"),
 	MAYBE(nmethod.deopt.base, "CompiledMethod::_deopt_handler_begin"),
 	MAYBE(nmethod.deopt.offset, "nmethod::_deoptimize_offset",
 	      "nmethod::_deopt_handler_offset"),
@@ -165,6 +173,8 @@ static const struct spec specs[] = {
 	NEED(flag.name, "JVMFlag::_name", "Flag::_name"),
 	NEED(flag.address, "JVMFlag::_addr", "Flag::_addr"),
 	NEED(command, "Arguments::_java_command"),
+	MAYBE(counters, "PerfMemory::_start"),
+	MAYBE(counters_end, "PerfMemory::_top"),
 };
 
 static void entries_free(struct entry **entries)

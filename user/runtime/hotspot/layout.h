@@ -17,17 +17,18 @@ struct blob_part {
 struct layout {
 	struct {
 		struct field heap, heaps, list_length, list_items;
-		struct field memory, map, log2_segment, space_low, space_high;
+		struct field memory, map, log2_segment, space_low, space_high, space_committed;
 		struct field block_size, block_used;
 		struct field interpreter, queue_start, queue_size, call_stub_return, wrapper_anchor;
 	} code;
 	struct {
-		struct field size, name, header_size, total_size, frame_words;
+		struct field size, name, header_size, total_size, frame_words, code_end;
 		struct blob_part code;
 	} blob;
 	struct {
-		struct field size, method, original_pc;
-		struct blob_part stubs, pcs, pcs_end, scopes, metadata, deopt, deopt_handle;
+		struct field size, method, original_pc, compile_id, side_size;
+		struct blob_part stubs, pcs, pcs_end, scopes, metadata, metadata_end, deopt,
+			deopt_handle;
 	} nmethod;
 	struct {
 		struct field body, access;
@@ -61,7 +62,7 @@ struct layout {
 	struct {
 		struct field table, count, size, name, address;
 	} flag;
-	struct field command;
+	struct field command, counters, counters_end;
 };
 
 /* Returns NULL, or the name of what the tables lack. `base` is the library's load bias. */

@@ -33,9 +33,9 @@ static uint32_t peek_signed(const struct jvm *jvm, struct peek *peek, uint64_t *
 	return value >> 1 ^ -(value & 1);
 }
 
-/* The table follows the bytecodes, and holds steps of index and line. Returns 0 if none fits. */
-static uint32_t method_find_line(const struct jvm *jvm, struct memory *memory,
-				 const struct method *method, uint32_t wanted)
+/* The table follows the bytecodes, and holds steps of index and line. */
+uint32_t method_find_line(const struct jvm *jvm, struct memory *memory, const struct method *method,
+			  uint32_t wanted)
 {
 	struct peek peek = { memory, false };
 	uint64_t at = method->code + method->code_size, end = at + LINE_TABLE_BYTES_MAX;
@@ -80,30 +80,43 @@ static bool class_is_glue(const char *name)
 		(strstr(name, "LambdaForm$") || strstr(name, "$Holder")));
 }
 
-bool method_describe(const struct jvm *jvm, struct memory *memory, uint64_t address,
-		     int32_t bytecode_index, json_t *json)
+bool method_read_names(const struct jvm *jvm, struct memory *memory, const struct method *method,
+		       struct method_names *ret)
 {
 	const struct layout *layout = &jvm->layout;
 	struct peek peek = { memory, false };
+	uint64_t pool = peek_field(&peek, method->body, layout->method.pool);
+	uint64_t class = peek_field(&peek, pool, layout->pool.holder);
+
+	ret->class_name = class_read_name(jvm, memory, class);
+	ret->name = pool_read_symbol(jvm, memory, pool,
+				     peek_field(&peek, method->body, layout->method.name));
+	ret->signature = pool_read_symbol(
+		jvm, memory, pool, peek_field(&peek, method->body, layout->method.signature));
+	ret->file = class_read_source_file(jvm, memory, class);
+	return ret->class_name && ret->name;
+}
+
+void method_names_deinit(struct method_names *names)
+{
+	free(names->class_name);
+	free(names->name);
+	free(names->signature);
+	free(names->file);
+}
+
+bool method_describe(const struct jvm *jvm, struct memory *memory, uint64_t address,
+		     int32_t bytecode_index, json_t *json)
+{
+	cleanup(method_names_deinit) struct method_names names = { 0 };
 	struct method method;
 
-	if (!method_read(jvm, memory, address, &method))
+	if (!method_read(jvm, memory, address, &method) ||
+	    !method_read_names(jvm, memory, &method, &names))
 		return false;
-
-	uint64_t pool = peek_field(&peek, method.body, layout->method.pool);
-	uint64_t class = peek_field(&peek, pool, layout->pool.holder);
-	cleanup(freep) char *class_name = class_read_name(jvm, memory, class);
-	cleanup(freep) char *name = pool_read_symbol(
-		jvm, memory, pool, peek_field(&peek, method.body, layout->method.name));
-	if (!class_name || !name)
-		return false;
-
-	cleanup(freep) char *signature = pool_read_symbol(
-		jvm, memory, pool, peek_field(&peek, method.body, layout->method.signature));
-	cleanup(freep) char *file = class_read_source_file(jvm, memory, class);
-	json_object_set_new(json, "name", json_sprintf("%s.%s", class_name, name));
-	json_set_text(json, "signature", signature);
-	if (class_is_glue(class_name))
+	json_object_set_new(json, "name", json_sprintf("%s.%s", names.class_name, names.name));
+	json_set_text(json, "signature", names.signature);
+	if (class_is_glue(names.class_name))
 		json_object_set_new(json, "hidden", json_true());
 	if (method.is_native) {
 		json_object_set_new(json, "native_method", json_true());
@@ -111,7 +124,7 @@ bool method_describe(const struct jvm *jvm, struct memory *memory, uint64_t addr
 	}
 
 	uint32_t index = bytecode_index == -1 ? 0 : bytecode_index;
-	json_set_text(json, "file", file);
+	json_set_text(json, "file", names.file);
 	if (index >= method.code_size)
 		return true;
 

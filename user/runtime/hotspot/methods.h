@@ -19,6 +19,20 @@ struct method {
 bool method_read(const struct jvm *jvm, struct memory *memory, uint64_t address,
 		 struct method *ret);
 
+struct method_names {
+	char *class_name, *name;
+	char *signature, *file; /* or NULL */
+};
+
+/* `ret` is to be ended even if this fails, which it does without the class or the name. */
+bool method_read_names(const struct jvm *jvm, struct memory *memory, const struct method *method,
+		       struct method_names *ret);
+void method_names_deinit(struct method_names *names);
+
+/* 0 if it has none there. */
+uint32_t method_find_line(const struct jvm *jvm, struct memory *memory, const struct method *method,
+			  uint32_t wanted);
+
 /* Sets a frame's name, file and line. False, with nothing set, if its name cannot be read. */
 bool method_describe(const struct jvm *jvm, struct memory *memory, uint64_t address,
 		     int32_t bytecode_index, json_t *json);

@@ -14,6 +14,7 @@
 #define CODE_AFTER_REGISTER 1536
 
 #define CHUNK_WORDS_MAX 8192
+#define METADATA_MAX 4096
 #define ANCHOR_BYTES 24
 
 enum label {
@@ -56,6 +57,9 @@ enum label {
 	L_OBJECT_CLASS,
 	L_CLASS,
 	L_DEATH,
+	L_BLOB,
+	L_BLOB_METHODS,
+	L_METADATA,
 };
 
 enum {
@@ -376,6 +380,31 @@ static void write_virtual_threads(struct writer *writer)
 		R_VISIT_AT(L_METHOD), R_GOTO(L_CODE));
 }
 
+/* For export_blob.c. The object is a new blob. */
+static void write_new_blob(struct writer *writer)
+{
+	const struct layout *layout = writer->layout;
+
+	WRITE(R_LABEL(L_BLOB),
+		R_KEEP(RECIPE_AT, HOME), R_FIELD(layout->blob.total_size), R_COPY_N(0, 1),
+		R_FIELD(layout->blob.header_size), R_IF(layout->nmethod.size.offset, L_BLOB_METHODS),
+		R_VISIT(layout->blob.name.offset, L_TEXT), R_END,
+	R_LABEL(L_BLOB_METHODS),
+		R_VISIT(layout->nmethod.method.offset, L_METHOD));
+	if (layout->nmethod.side_size.width)
+		WRITE(R_FIELD(layout->nmethod.side_size), R_FOLLOW(layout->nmethod.pcs.base.offset), R_COPY_N(0, 1));
+	write_blob_part(writer, layout->nmethod.metadata, LOW);
+	write_blob_part(writer, layout->nmethod.metadata_end, HIGH);
+	WRITE(R_GO(LOW), R_SET(HIGH, 0), R_SUBTRACT(LOW, 0), R_DIVIDE(RECIPE_ZERO, WORD_SIZE), R_LIMIT(METADATA_MAX),
+		R_VISIT_EACH(0, L_METADATA),
+		R_CONSTANT(RECIPE_AT, writer->jvm->compile_count), R_LOAD(0, 8), R_END,
+	/* Where a method has its body, a class has no pointer, and a profile has one to a method. */
+	R_LABEL(L_METADATA),
+		R_PEEK(layout->method.body.offset, 8), R_STORE(RECIPE_AT), R_PEEK(0, 8),
+		R_IF(writer->jvm->method_vtable, L_END), R_SUBTRACT(RECIPE_ZERO, writer->jvm->base),
+		R_IF_BELOW(RECIPE_ZERO, LIBRARY_SPAN, L_END), R_GO(RECIPE_OBJECT), R_GOTO(L_METHOD));
+}
+
 static void write_all(struct writer *writer, struct record_key key)
 {
 	WRITE(R_LABEL(L_DEATH),
@@ -387,6 +416,7 @@ static void write_all(struct writer *writer, struct record_key key)
 	write_blob_search(writer);
 	write_scopes(writer);
 	write_methods(writer);
+	write_new_blob(writer);
 	write_thread(writer, key);
 	if (!writer->jvm->knows_objects)
 		return;
@@ -414,6 +444,7 @@ void hotspot_write_recipes(const struct jvm *jvm, struct record_key key, struct 
 	}
 	ret->at_death = labels.step[L_DEATH];
 	ret->at_thread = key.offset ? labels.step[L_THREAD] : RECIPE_NONE;
+	ret->at_probe = labels.step[L_BLOB];
 	ret->at_register = labels.step[L_REGISTER];
 	ret->filters[0] = (struct recipe_filter){ .low = low,
 						  .size = high - low,

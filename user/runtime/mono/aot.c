@@ -313,3 +313,8 @@ int aot_image_find(struct aot_image *image, uint64_t elf_address, struct mono_co
 	*ret = take_ptr(code);
 	return 0;
 }
+
+uint64_t aot_image_method_address(const struct aot_image *image, size_t index)
+{
+	return index < image->methods.count ? image->methods.items[index].address : 0;
+}

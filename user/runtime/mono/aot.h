@@ -36,3 +36,6 @@ int aot_file_version(Elf *elf, const uint8_t *data, size_t size, uint32_t *ret);
  * -ENOENT: no code is there. -EBADMSG: its records are damaged.
  */
 int aot_image_find(struct aot_image *image, uint64_t elf_address, struct mono_code **ret);
+
+/* The ELF address of its methods in turn, from 0; and then 0. */
+uint64_t aot_image_method_address(const struct aot_image *image, size_t index);

@@ -45,6 +45,7 @@ enum anchor {
 	ANCHOR_CODE_REMOVED,
 	ANCHOR_THREAD_TABLE,
 	ANCHOR_GC_STATS,
+	ANCHOR_METHOD_COUNT,
 	ANCHOR_COUNT,
 };
 
@@ -56,6 +57,7 @@ static const char *const anchors[ANCHOR_COUNT] = {
 	[ANCHOR_CODE_REMOVED] = "chunk->data [pos] == ji",
 	[ANCHOR_THREAD_TABLE] = "Thread Table",
 	[ANCHOR_GC_STATS] = "Minor GC collections",
+	[ANCHOR_METHOD_COUNT] = "Compiled methods",
 };
 
 static struct code_walk walk_export(struct binary *binary, const char *name)
@@ -161,8 +163,8 @@ static uint64_t find_unwind_table(struct binary *binary)
 	return walk.next == address ? table : 0;
 }
 
-/* The structure's address is taken just before the name of its first counter. */
-static uint64_t find_gc_stats(struct binary *binary, uint64_t name_use)
+/* A counter's address is taken just before its name. A structure's is that of its first one. */
+static uint64_t find_counter(struct binary *binary, uint64_t name_use)
 {
 	struct code_walk walk = code_walk_from(binary, binary_function_entry(binary, name_use));
 	struct instruction last = {};
@@ -184,7 +186,7 @@ static uint64_t find_heap_bytes(struct binary *binary)
 	return next_target(&walk, INSN_LOAD_GLOBAL, 2);
 }
 
-/* Returns what could not be found, or NULL. The GC's figures are optional. */
+/* Returns what could not be found, or NULL. The counters are optional. */
 static const char *find_internals(struct binary *binary, struct mono_build *build)
 {
 	uint64_t uses[ANCHOR_COUNT], *site = build->site;
@@ -208,7 +210,8 @@ static const char *find_internals(struct binary *binary, struct mono_build *buil
 	struct code_walk walk = code_walk_from(binary, uses[ANCHOR_THREAD_TABLE]);
 	build->thread_table = next_target(&walk, INSN_STORE_GLOBAL, NEARBY);
 	build->unwind_table = find_unwind_table(binary);
-	build->gc_stats = find_gc_stats(binary, uses[ANCHOR_GC_STATS]);
+	build->gc_stats = find_counter(binary, uses[ANCHOR_GC_STATS]);
+	build->method_count = find_counter(binary, uses[ANCHOR_METHOD_COUNT]);
 	build->heap_bytes = find_heap_bytes(binary);
 	build->uses_interpreter = binary_export(binary, "mono_use_interpreter");
 	find_domains(binary, build);
@@ -249,4 +252,12 @@ struct runtime_build *mono_inspect(struct binary *binary)
 	if (!build->common.refusal)
 		mono_write_recipes(build);
 	return &build->common;
+}
+
+void mono_follow_code(struct binary *binary, struct runtime_build *common)
+{
+	(void)binary;
+	vec_foreach(site, &common->sites)
+		if (site->purpose == MONO_SITE_CODE_ADDED)
+			site->entry = ((struct mono_build *)common)->code_with_bytes;
 }

@@ -32,8 +32,11 @@ struct mono_build {
 	uint64_t unwind_table; /* cached_info */
 	uint64_t thread_table;
 	uint64_t gc_stats;
+	uint64_t method_count;	  /* 32 bits */
+	uint16_t code_with_bytes; /* the recipe that also copies the instructions */
 	uint64_t heap_bytes;
 	uint64_t uses_interpreter;
 };
 
 struct runtime_build *mono_inspect(struct binary *binary);
+void mono_follow_code(struct binary *binary, struct runtime_build *common);

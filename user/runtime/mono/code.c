@@ -8,11 +8,6 @@
 #define EXIT_IL_OFFSET 0xffffff
 #define POINT_FLAG_EXIT 2
 
-struct seq_point {
-	uint32_t il_offset;
-	uint32_t native_offset;
-};
-
 static const char *const wrapper_kind_names[] = {
 	[MONO_WRAPPER_DELEGATE_INVOKE] = "delegate-invoke",
 	[MONO_WRAPPER_DELEGATE_BEGIN_INVOKE] = "delegate-begin-invoke",
@@ -100,4 +95,29 @@ bool mono_code_il_offset(const struct mono_code *code, uint32_t native_offset, u
 		return false;
 	*ret = il_offset;
 	return true;
+}
+
+/* Of the statements at one address, only the last has any code. */
+static int point_compare(const void *left, const void *right)
+{
+	const struct seq_point *a = left, *b = right;
+
+	if (a->native_offset != b->native_offset)
+		return a->native_offset > b->native_offset ? 1 : -1;
+	return (a->il_offset > b->il_offset) - (a->il_offset < b->il_offset);
+}
+
+void mono_code_list_points(const struct mono_code *code, seq_point_list *points)
+{
+	struct cursor cursor = cursor_make(code->seq_points, code->seq_points_size);
+	struct seq_point point = { 0 };
+
+	while (cursor_left(&cursor)) {
+		read_point(&cursor, code->seq_points_have_debug_data, &point);
+		if (!cursor.failed && point.native_offset < code->size &&
+		    point.il_offset < EXIT_IL_OFFSET)
+			vec_push(points, point);
+	}
+	if (points->count)
+		qsort(points->items, points->count, sizeof(point), point_compare);
 }

@@ -4,7 +4,6 @@
 #include "runtime/mono/layout.h"
 #include "runtime/mono/names.h"
 
-#define CODE_BYTES_MAX (64U << 20)
 #define JUMP_TRAMPOLINE_BYTES_MAX 64
 #define SCAN_TRIES 8
 #define SCAN_CHUNKS_MAX (SCAN_TRIES * JIT_CHUNKS_MAX) /* over all domains and tries */
@@ -122,9 +121,31 @@ static bool read_identity(struct memory *memory, uint64_t method, struct mono_co
 	return code->name && !peek.failed;
 }
 
-/* Returns false if the record is unreadable. May take over `*copied`. */
+/* A scan and a probe may both come upon one method. `hit` is NULL for a scan. */
+static void table_export(struct jit_table *table, struct memory *memory,
+			 const struct jit_entry *entry, const struct jit_entry *known,
+			 const struct rec_probe *hit)
+{
+	struct code_sink *sink = table->runtime->sink;
+	struct memory_layers both = memory_layers_make(memory, sink->memory);
+	struct mono_code *code = entry->code;
+	struct code_record origin = { .kind = code->kind == MONO_CODE_TRAMPOLINE ? CODE_STUB
+										 : CODE_COMPILED,
+				      .time_ns = hit ? hit->head.time_ns : sink->complete_ns,
+				      .tid = hit ? hit->head.tid : 0 };
+
+	if (entry->copied)
+		read_identity(&both.memory, entry->method, code);
+	if (known && known->method == entry->method && known->range.start == entry->range.start &&
+	    known->range.end == entry->range.end &&
+	    (!code->name || strcmp(code->name, known->code->name ?: "") == 0))
+		return;
+	mono_export_code(&table->export, sink, code, origin, &both.memory);
+}
+
+/* Returns false if the record is unreadable. May take over `*copied`, which comes with `hit`. */
 static bool table_add(struct jit_table *table, struct memory *memory, uint64_t domain,
-		      uint64_t info, struct pieces **copied)
+		      uint64_t info, const struct rec_probe *hit, struct pieces **copied)
 {
 	struct peek peek = { memory, false };
 	uint64_t method = peek_u64(&peek, info + JIT_INFO_METHOD);
@@ -157,10 +178,12 @@ static bool table_add(struct jit_table *table, struct memory *memory, uint64_t d
 			entry.copied = take_ptr(*copied);
 	}
 
+	struct jit_entry *known = (struct jit_entry *)code_map_find(&table->map, start);
+	if (table->runtime->sink)
+		table_export(table, memory, &entry, known, hit);
 	entry.range.bytes = entry_bytes(&entry);
 
 	/* A scan at a death may have been cut short, and must not undo what is known. */
-	struct jit_entry *known = (struct jit_entry *)code_map_find(&table->map, start);
 	if (!copied && !code->name && known && known->method == method)
 		mono_code_free(code);
 	else
@@ -210,9 +233,18 @@ static bool scan_domain(struct jit_table *table, struct memory *memory, uint64_t
 	for (int try = 0; try < SCAN_TRIES && *chunks_left && !whole; try++)
 		whole = list_domain(memory, domain, chunks_left, &infos);
 	vec_foreach(info, &infos)
-		whole &= table_add(table, memory, domain, *info, NULL);
+		whole &= table_add(table, memory, domain, *info, NULL, NULL);
 	vec_deinit(&infos);
 	return whole;
+}
+
+void jit_table_read_count(const struct jit_table *table, struct memory *memory)
+{
+	struct peek peek = { memory, !table_build(table)->method_count };
+	uint32_t count = peek_u32(&peek, table->runtime->base + table_build(table)->method_count);
+
+	if (!peek.failed)
+		code_sink_count(table->runtime->sink, count);
 }
 
 bool jit_table_scan(struct jit_table *table, struct memory *memory)
@@ -224,6 +256,8 @@ bool jit_table_scan(struct jit_table *table, struct memory *memory)
 	size_t chunks_left = SCAN_CHUNKS_MAX;
 	bool whole = count <= DOMAINS_MAX;
 
+	if (table->runtime->sink)
+		jit_table_read_count(table, memory);
 	for (uint64_t i = 0; list && i < count && i < DOMAINS_MAX; i++) {
 		uint64_t domain = peek_u64(&peek, list + 8 * i);
 
@@ -241,8 +275,10 @@ void jit_table_update(struct jit_table *table, const struct rec_probe *hit, stru
 	uint64_t domain = hit->args[0], info = hit->args[1];
 
 	table->root_domain = table->root_domain ?: domain;
+	if (table->runtime->sink)
+		jit_table_read_count(table, peek.memory);
 	if (hit->purpose == MONO_SITE_CODE_ADDED)
-		table_add(table, peek.memory, domain, info, &copied);
+		table_add(table, peek.memory, domain, info, hit, &copied);
 	else if (hit->purpose == MONO_SITE_CODE_REMOVED)
 		code_map_remove(&table->map, peek_u64(&peek, info + JIT_INFO_CODE));
 	else if (hit->purpose == MONO_SITE_DOMAIN_FREED && domain != table->root_domain)
@@ -271,5 +307,6 @@ void jit_table_init(const struct runtime *runtime, struct jit_table *ret)
 
 void jit_table_deinit(struct jit_table *table)
 {
+	mono_export_deinit(&table->export);
 	code_map_deinit(&table->map);
 }

@@ -3,11 +3,12 @@
 
 #include "runtime/code_map.h"
 #include "runtime/mono/build.h"
-#include "runtime/mono/code.h"
+#include "runtime/mono/export.h"
 
 struct jit_table {
 	const struct runtime *runtime;
 	struct code_map map;
+	struct mono_export export;
 	uint64_t root_domain; /* Environment.Exit frees it while its code is still on the stack */
 };
 
@@ -19,6 +20,9 @@ bool jit_table_scan(struct jit_table *table, struct memory *memory);
 
 /* Follows one of the sites that add or remove code. Takes over `copied`. */
 void jit_table_update(struct jit_table *table, const struct rec_probe *hit, struct pieces *copied);
+
+/* Tells the sink how many methods Mono itself has counted. */
+void jit_table_read_count(const struct jit_table *table, struct memory *memory);
 
 /* `files` supplies the names that BPF could not read, since their pages were not in memory. */
 const struct mono_code *jit_table_find(struct jit_table *table, uint64_t address,

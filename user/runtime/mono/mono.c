@@ -108,6 +108,17 @@ static void mono_probe_hit(struct runtime *runtime, const struct rec_probe *hit,
 	}
 }
 
+/* A Mono that cannot be probed gets no other scan. */
+static bool mono_export(struct runtime *runtime, bool is_last)
+{
+	struct jit_table *jit = &mono_of(runtime)->jit;
+
+	if (runtime->sink->is_doubtful || is_last)
+		jit_table_scan(jit, runtime->sink->memory);
+	mono_export_images(&jit->export, runtime->sink);
+	return true;
+}
+
 static void mono_begin_report(struct runtime *runtime, struct target *target, struct memory *memory)
 {
 	struct mono *mono = mono_of(runtime);
@@ -314,11 +325,13 @@ const struct runtime_ops mono_ops = {
 	.launcher = "mono",
 	.unwinds_overflows = true,
 	.inspect = mono_inspect,
+	.follow_code = mono_follow_code,
 	.needs_file = mono_needs_file,
 	.create = mono_create,
 	.destroy = mono_destroy,
 	.scan = mono_scan,
 	.probe_hit = mono_probe_hit,
+	.export_code = mono_export,
 	.begin_report = mono_begin_report,
 	.owns = mono_owns,
 	.step = mono_step,

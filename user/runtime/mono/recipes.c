@@ -10,7 +10,9 @@ enum label {
 	L_DOMAIN_TABLES,
 	L_DOMAIN_TABLE,
 	L_CHUNK,
+	L_CODE_WITH_BYTES,
 	L_CODE,
+	L_BYTES,
 	L_CODE_ARCH,
 	L_CODE_UNWIND,
 	L_CODE_START,
@@ -72,6 +74,12 @@ void mono_write_recipes(struct mono_build *build)
 		R_VISIT_EACH(JIT_CHUNK_ENTRIES, L_CODE), R_END,
 	R_LABEL(L_CODE_START),
 		R_COPY(JIT_INFO_CODE, 8), R_END,
+	R_LABEL(L_BYTES),
+		R_LOAD(JIT_INFO_FLAGS, 4), R_BITS(JIT_FROM_AOT, 1), R_IF(1, L_END),
+		R_LOAD(JIT_INFO_CODE_SIZE, 4), R_FOLLOW(JIT_INFO_CODE), R_COPY_N(0, 1),
+		R_GLOBAL(build->method_count), R_LOAD(0, 4), R_END,
+	R_LABEL(L_CODE_WITH_BYTES),
+		R_VISIT_AT(L_BYTES),
 	R_LABEL(L_CODE),
 		R_COPY(0, JIT_INFO_CLAUSES),
 		R_LOAD(JIT_INFO_FLAGS, 4), R_BITS(JIT_FROM_AOT, 1), R_IF(1, L_END),
@@ -180,6 +188,7 @@ void mono_write_recipes(struct mono_build *build)
 	struct recipe_book *book = &build->common.book;
 	struct recipe_labels labels = recipe_book_write(book, source, ARRAY_SIZE(source));
 
+	build->code_with_bytes = labels.step[L_CODE_WITH_BYTES];
 	book->at_death = labels.step[L_DEATH];
 	book->code_tables = labels.step[L_DOMAIN_TABLES];
 	add_site(build, MONO_SITE_UNHANDLED_EXCEPTION, SITE_FATAL, labels.step[L_EXCEPTION], 0);

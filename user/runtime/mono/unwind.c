@@ -124,6 +124,27 @@ enum step_result mono_unwind_step(const struct mono_code *code, uint64_t offset,
 	return STEP_DONE;
 }
 
+bool mono_unwind_write_rules(const struct mono_code *code, struct bytes *out)
+{
+	struct machine machine = { .ops = cursor_make(code->unwind_ops, code->unwind_size) };
+
+	while (cursor_left(&machine.ops)) {
+		uint64_t location = machine.location;
+		size_t at = machine.ops.at;
+
+		machine_run_one(&machine, code);
+		if (machine.location < location)
+			return false;
+		if (code->unwind_ops[at] == CFA_MONO_ADVANCE_TO_EPILOG) {
+			bytes_add_uint(out, DW_CFA_advance_loc4, 1);
+			bytes_add_uint(out, machine.location - location, 4);
+		} else {
+			bytes_add(out, code->unwind_ops + at, machine.ops.at - at);
+		}
+	}
+	return !machine.ops.failed;
+}
+
 bool mono_context_read(struct memory *memory, uint64_t context, struct regs *ret)
 {
 	static const uint8_t first[] = { DWARF_AX, DWARF_CX, DWARF_DX, DWARF_BX,

@@ -3,18 +3,18 @@
  * temporary name only for the moment of replacing another file, since link() does not replace, or
  * from the start on a file system without O_TMPFILE, such as NFS.
  */
-#include "report/atomic_file.h"
+#include "base/atomic_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 
 #define TEMPORARY_PREFIX ".jitscope-tmp-"
 
@@ -22,50 +22,29 @@ enum {
 	STALE_SECONDS = 3600
 };
 
-struct draft {
-	int dir_fd;
-	int fd;
-	bool named;
-	char name[sizeof(TEMPORARY_PREFIX) + 16];
-};
-
-static int draft_open(struct draft *draft)
+int draft_init(int dir_fd, struct draft *draft)
 {
 	uint64_t random;
 
+	*draft = (struct draft){ .dir_fd = dir_fd, .fd = -1 };
 	if (getrandom(&random, sizeof(random), 0) < 0)
 		return -errno;
 	snprintf(draft->name, sizeof(draft->name), TEMPORARY_PREFIX "%016" PRIx64, random);
 
-	draft->fd = openat(draft->dir_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	draft->fd = openat(draft->dir_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 	if (draft->fd < 0 && errno == EOPNOTSUPP) {
 		draft->fd = openat(draft->dir_fd, draft->name,
-				   O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+				   O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
 		draft->named = draft->fd >= 0;
 	}
 	return draft->fd < 0 ? -errno : 0;
 }
 
-static void draft_close(struct draft *draft)
+void draft_deinit(struct draft *draft)
 {
 	if (draft->named)
 		unlinkat(draft->dir_fd, draft->name, 0);
 	closep(&draft->fd);
-}
-
-static int draft_add(const struct draft *draft, const char *text)
-{
-	for (size_t left = strlen(text); left > 0;) {
-		ssize_t done = write(draft->fd, text, left);
-
-		if (done < 0 && errno != EINTR)
-			return -errno;
-		if (done > 0) {
-			text += done;
-			left -= done;
-		}
-	}
-	return 0;
 }
 
 /* Through /proc, since AT_EMPTY_PATH needs a capability. */
@@ -76,10 +55,8 @@ static int draft_link(const struct draft *draft, const char *name)
 	return linkat(AT_FDCWD, path, draft->dir_fd, name, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
 }
 
-static int draft_publish(struct draft *draft, const char *name)
+int draft_publish(struct draft *draft, const char *name)
 {
-	if (fdatasync(draft->fd) < 0)
-		return -errno;
 	if (!draft->named) {
 		int err = draft_link(draft, name);
 
@@ -98,18 +75,19 @@ static int draft_publish(struct draft *draft, const char *name)
 
 int atomic_file_write(int dir_fd, const char *name, const char *line)
 {
-	cleanup(draft_close) struct draft draft = { .dir_fd = dir_fd, .fd = -1 };
+	cleanup(draft_deinit) struct draft draft = { .fd = -1 };
+	int err = draft_init(dir_fd, &draft) ?: file_write(draft.fd, line, strlen(line)) ?: file_write(draft.fd, "\n", 1);
 
-	return draft_open(&draft) ?:
-		       draft_add(&draft, line) ?:
-		       draft_add(&draft, "\n") ?: draft_publish(&draft, name);
+	if (err)
+		return err;
+	return fdatasync(draft.fd) ? -errno : draft_publish(&draft, name);
 }
 
 int atomic_file_probe(int dir_fd)
 {
-	cleanup(draft_close) struct draft draft = { .dir_fd = dir_fd, .fd = -1 };
+	cleanup(draft_deinit) struct draft draft = { .fd = -1 };
 
-	return draft_open(&draft) ?: draft_add(&draft, "\n");
+	return draft_init(dir_fd, &draft) ?: file_write(draft.fd, "\n", 1);
 }
 
 void atomic_file_sweep(int dir_fd, const char *name)

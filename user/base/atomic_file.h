@@ -1,6 +1,23 @@
 /* Writes a file so that readers see all of it or none, whenever the writer dies. */
 #pragma once
 
+#include <stdbool.h>
+
+/* A new file of mode 0600, which is gone unless it is published. */
+struct draft {
+	int dir_fd; /* not owned */
+	int fd;
+	bool named;
+	char name[32];
+};
+
+/* `draft` is to be ended even if this fails. */
+int draft_init(int dir_fd, struct draft *draft);
+void draft_deinit(struct draft *draft);
+
+/* Gives it the name, in place of whatever had that. The caller may first sync it. */
+int draft_publish(struct draft *draft, const char *name);
+
 /*
  * Makes `line` and a newline the content of `name`, with mode 0600. Whatever had that name, a
  * symbolic link included, is replaced and not written through. Logs nothing.

@@ -1,0 +1,176 @@
+#include "perf/replay.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "perf/jitdump.h"
+
+/* A dump dates code back to its process's start, which is a moment before perf sees the fork. */
+#define FORK_SLACK_NS NS_PER_S
+
+struct player {
+	struct replay *replay;
+	int dump_dir_fd;
+	const char *dump_dir;
+};
+
+static void keep(void *entry)
+{
+	(void)entry;
+}
+
+static void player_open_dump(const struct player *player, struct profiled *process)
+{
+	cleanup(freep) char *name = xasprintf(JITDUMP_NAME, process->pid);
+	cleanup(closep) int fd = file_open_regular(player->dump_dir_fd, name);
+	struct file_view view = { 0 };
+
+	if (fd == -ENOENT)
+		return;
+
+	int err = fd < 0 ? fd : file_view_init(fd, &view);
+	const char *problem = err == -EINVAL ? "it is empty, or no plain file"
+			      : err	     ? strerror(-err)
+					     : jitdump_init(view, &process->dump);
+	process->has_dump = !problem;
+	if (problem) {
+		log_line("cannot use %s/%s: %s", player->dump_dir, name, problem);
+		player->replay->has_bad_dump = true;
+		jitdump_deinit(&process->dump);
+	} else if (process->dump.is_cut) {
+		log_line("%s/%s is truncated, and is used up to its last whole record",
+			 player->dump_dir, name);
+	}
+}
+
+static struct profiled *player_find(const struct player *player, uint32_t pid)
+{
+	struct profiled *process;
+
+	HASH_FIND(hh, player->replay->processes, &pid, sizeof(pid), process);
+	if (process)
+		return process;
+	process = xzalloc(sizeof(*process));
+	*process = (struct profiled){ .pid = pid,
+				      .code.free_entry = keep,
+				      .generated.free_entry = free,
+				      .low = UINT64_MAX,
+				      .epoch = 1 };
+	HASH_ADD(hh, player->replay->processes, pid, sizeof(pid), process);
+	player_open_dump(player, process);
+	return process;
+}
+
+static void process_advance(struct profiled *process, uint64_t time_ns)
+{
+	const struct jitdump *dump = &process->dump;
+
+	for (; process->next_load < dump->loads.count &&
+	       dump->loads.items[process->next_load].time_ns <= time_ns;
+	     process->next_load++) {
+		struct code_range *range = &dump->loads.items[process->next_load].range;
+
+		code_map_add(&process->code, range);
+		process->low = MIN(process->low, range->start);
+		process->high = MAX(process->high, range->end);
+	}
+}
+
+static bool process_meet(struct profiled *process, uint64_t address, const struct event *sample)
+{
+	struct load *load = address >= process->low && address < process->high
+				    ? (struct load *)code_map_find(&process->code, address)
+				    : NULL;
+
+	if (!load || load->mapped_in == process->epoch)
+		return load;
+	if (!load->mapped_in)
+		vec_push(&process->met, load);
+	load->mapped_in = process->epoch;
+	vec_push(&process->hits, (struct hit){ load, sample, process->epoch });
+	return true;
+}
+
+/* Any word may be a caller. One that is not only has perf told of code that was there anyway. */
+static void process_see_sample(struct profiled *process, const struct sample_record *sample,
+			       const struct event *event)
+{
+	uint64_t word;
+
+	process_advance(process, event->time_ns);
+	if (process_meet(process, sample->ip, event)) {
+		process->named++;
+		process->late += event->time_ns > process->dump.closed_ns;
+	} else {
+		process->unnamed += code_map_find(&process->generated, sample->ip) != NULL;
+	}
+	for (size_t at = 0; process->code.count && at + sizeof(word) <= sample->rest_size;
+	     at += sizeof(word)) {
+		memcpy(&word, sample->rest + at, sizeof(word));
+		process_meet(process, word, event);
+	}
+}
+
+static void process_see_mapping(struct profiled *process, const struct mapping_record *mapping,
+				uint64_t time_ns, bool has_stacks)
+{
+	struct code_range range = { .start = mapping->start, .end = mapping->end };
+
+	if (has_stacks && process->has_dump)
+		vec_push(&process->mappings, (struct address_range){ range.start, range.end });
+	if (!mapping->is_code)
+		return;
+	process->epoch++;
+	if (mapping->is_anonymous)
+		return code_map_add(&process->generated, xmemdup(&range, sizeof(range)));
+	process_advance(process, time_ns);
+	code_map_clear(&process->code, &range);
+	code_map_clear(&process->generated, &range);
+}
+
+/* The pid is another process's from here on, so a dump that ended earlier is not of it. */
+static void process_see_fork(struct profiled *process, uint64_t time_ns)
+{
+	process->epoch++;
+	if (time_ns < process->dump.last_ns + FORK_SLACK_NS)
+		return;
+	process->next_load = process->dump.loads.count;
+	code_map_deinit(&process->code);
+}
+
+void replay_init(const struct recording *recording, int dump_dir_fd, const char *dump_dir,
+		 struct progress *progress, struct replay *ret)
+{
+	const struct player player = { ret, dump_dir_fd, dump_dir };
+	struct mapping_record mapping;
+	struct sample_record sample;
+	uint32_t pid;
+
+	*ret = (struct replay){ 0 };
+	vec_foreach(event, &recording->events) {
+		if (event_read_sample(recording, event, &sample))
+			process_see_sample(player_find(&player, sample.pid), &sample, event);
+		else if (event_read_mapping(recording, event, &mapping))
+			process_see_mapping(player_find(&player, mapping.pid), &mapping,
+					    event->time_ns, recording->has_stacks);
+		else if (event_read_fork(recording, event, &pid))
+			process_see_fork(player_find(&player, pid), event->time_ns);
+		progress_set(progress, "matching samples", event - recording->events.items,
+			     recording->events.count);
+	}
+}
+
+void replay_deinit(struct replay *replay)
+{
+	hash_drain(process, replay->processes) {
+		code_map_deinit(&process->code);
+		code_map_deinit(&process->generated);
+		vec_deinit(&process->hits);
+		vec_deinit(&process->met);
+		vec_deinit(&process->mappings);
+		jitdump_deinit(&process->dump);
+		free(process);
+	}
+}

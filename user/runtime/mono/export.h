@@ -1,0 +1,27 @@
+/*
+ * Mono's code for a sink, with its lines and unwind rules. This runs in the watcher, which a file
+ * that is cut short must not kill, so it reads copies of the files and maps none.
+ */
+#pragma once
+
+#include "runtime/code_sink.h"
+#include "runtime/mono/code.h"
+
+struct source;
+
+/* A zeroed one is ready. */
+struct mono_export {
+	VEC(struct source) sources;
+	size_t symbol_bytes;
+	size_t files_with_symbols, files_with_code; /* how many of the sink's have been looked at */
+};
+
+void mono_export_deinit(struct mono_export *export);
+
+/* `origin` has the kind, the time and the thread. `memory` holds the code. */
+void mono_export_code(struct mono_export *export, struct code_sink *sink,
+		      const struct mono_code *code, struct code_record origin,
+		      struct memory *memory);
+
+/* Gives the methods of each AOT image that is new among the sink's files. */
+void mono_export_images(struct mono_export *export, struct code_sink *sink);
