@@ -57,6 +57,7 @@ needs_test() {
 		g++ tool g++
 		gdb tool gdb
 		binutils tool objcopy
+		linux-perf tool perf
 		mount tool mount
 		util-linux tool unshare
 		libc6-dbg package libc6-dbg

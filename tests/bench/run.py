@@ -7,6 +7,8 @@ overhead  the run time of mcs, watched and unwatched; and the watcher's memory
 script    a script runs Monos that throw at once: are the probes in soon enough?
 javac     javac is sampled live and killed: how many of its threads come out whole?
 threads   `threads -p` beside jstack and jhsdb, on a JVM with 200 threads
+burst     50,000 methods are compiled under --jitdump: is any lost, and what does it cost?
+naming    mcs and javac under `perf record`: how many samples in generated code have no name?
 """
 
 import argparse
@@ -19,8 +21,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
+import burst  # noqa: E402
 import javac  # noqa: E402
 import latency  # noqa: E402
+import naming  # noqa: E402
 import overhead  # noqa: E402
 import script  # noqa: E402
 import threads  # noqa: E402
@@ -28,8 +32,9 @@ import unwind  # noqa: E402
 from support.java import JDKS  # noqa: E402
 from support.targets import MONOS  # noqa: E402
 
-MONO_BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead, "script": script}
-JDK_BENCHMARKS = {"javac": javac, "threads": threads}
+MONO_BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead, "script": script,
+                   "burst": burst, "naming": naming}
+JDK_BENCHMARKS = {"javac": javac, "threads": threads, "burst": burst, "naming": naming}
 SUITES = (("Mono", MONOS, MONO_BENCHMARKS), ("JDK", JDKS, JDK_BENCHMARKS))
 
 

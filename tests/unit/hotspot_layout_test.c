@@ -123,7 +123,10 @@ static void test_the_recipes_fit_their_book_in_every_mode(void **state)
 	struct layout *layout = &jvm->layout;
 
 	(void)state;
-	layout->blob.code.base.width = 8;
+	layout->blob.code.base.width = layout->nmethod.metadata_end.base.width = 8;
+	layout->nmethod.metadata_end.offset.width = layout->nmethod.side_size.width = 4;
+	layout->class.flags.width = 2;
+	((struct hotspot_build *)jvm->build)->major = 11;
 	for (unsigned mode = 0; mode < CODE_HEAPS_MAX << 11; mode++) {
 		struct recipe_book book = { 0 };
 		unsigned bits = mode;
@@ -140,7 +143,7 @@ static void test_the_recipes_fit_their_book_in_every_mode(void **state)
 		layout->thread.lock_stack.width = take_bit(&bits);
 		layout->pool.source_file.width = take_bit(&bits);
 		jvm->heap_count = 1 + bits;
-		hotspot_write_recipes(jvm, 32, &book);
+		hotspot_write_recipes(jvm, (struct record_key){ 8, 32 }, &book);
 
 		assert_in_range(book.at_thread, 1, RECIPE_STEPS_MAX - 1);
 		for (size_t i = 0; i < RECIPE_STEPS_MAX; i++)

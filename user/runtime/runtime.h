@@ -25,6 +25,7 @@ struct runtime {
 	const struct runtime_build *build;
 	uint64_t base;			/* the load bias of its ELF file; 0 until known */
 	const struct recipe_book *book; /* recipes for this process alone, once a scan made them */
+	bool book_is_new;		/* the kernel has yet to be given it */
 	struct code_sink *sink;		/* NULL unless its code is exported */
 };
 

@@ -119,9 +119,11 @@ static void attachment_publish_book(struct attachment *attachment)
 	const struct rec_process *process = attachment->process;
 	struct process_book_key key = { process->head.process_key, process->exec_count };
 
-	if (attachment->runtime->book && !attachment->book_key.process_key &&
-	    kernel_set_process_book(attachment->kernel, &key, attachment->runtime->book) == 0)
-		attachment->book_key = key;
+	if (!attachment->runtime->book_is_new ||
+	    kernel_set_process_book(attachment->kernel, &key, attachment->runtime->book))
+		return;
+	attachment->book_key = key;
+	attachment->runtime->book_is_new = false;
 }
 
 /* With the probes in place first, the tables and the events that follow leave no gap. */

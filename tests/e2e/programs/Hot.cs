@@ -20,7 +20,7 @@ namespace Shop {
 		[MethodImpl (MethodImplOptions.NoInlining)]
 		static void Audit (int item)
 		{
-			result = Checksum (result, 100000) + item; // @cs-audit
+			result = Checksum (result, 100000) + item;
 		}
 
 		// ForEach is in the class library, which is compiled ahead of time.
@@ -28,8 +28,10 @@ namespace Shop {
 		static void Spin (int milliseconds)
 		{
 			var items = new List<string> { "a", "b" };
-			for (var watch = Stopwatch.StartNew (); watch.ElapsedMilliseconds < milliseconds;)
-				items.ForEach (item => Audit (item.Length)); // @cs-spin
+			var watch = Stopwatch.StartNew ();
+			do
+				items.ForEach (item => Audit (item.Length));
+			while (watch.ElapsedMilliseconds < milliseconds);
 		}
 
 		static Func<long, long> MakeLoop (string name)

@@ -67,7 +67,8 @@ def marked_line(marker):
 def environment():
     """No SUDO_ variables, and no gdb on PATH, which Mono's crash handler would wait for."""
     folder = cache_folder("bin")
-    for name in "cat", "id", "ls", "mount", "sh", "sleep", "touch", "true", "unshare":
+    for name in ("addr2line", "cat", "id", "ls", "mount", "objdump", "sh", "sleep", "touch", "true",
+                 "unshare"):
         (folder / name).symlink_to(shutil.which(name))
     return {"PATH": str(folder), "LANG": "C.UTF-8"}
 
@@ -145,6 +146,15 @@ class Mono:
 
     def command(self, *steps):
         return [self.program, self.assembly(), *steps]
+
+    @once_per_run
+    def hot_assembly(self):
+        assembly = cache_folder(f"mono-{self.version}-hot") / "Hot.exe"
+        tool(self.prefix / "bin/mcs", "-debug", f"-out:{assembly}", SOURCES / "Hot.cs")
+        return assembly
+
+    def hot_command(self, *steps, flags=()):
+        return [self.program, *flags, self.hot_assembly(), *steps]
 
     @once_per_run
     def _host(self, linked):

@@ -8,6 +8,7 @@
 
 #define PC_RECORDS_MAX 65536
 #define INLINED_MAX 1024
+#define CLASS_ANONYMOUS (1 << 5)
 
 /* A method that is inlined into the blob, or is its own. */
 struct source {
@@ -137,6 +138,14 @@ static bool name_is_buffer(const char *name)
 	return false;
 }
 
+/* Later JDKs have the address in such a class's own name. */
+static bool class_is_anonymous(const struct jvm *jvm, struct memory *memory, uint64_t class)
+{
+	struct peek peek = { memory, jvm->build->major != 11 };
+
+	return peek_field(&peek, class, jvm->layout.class.flags) & CLASS_ANONYMOUS;
+}
+
 /* As `jcmd Compiler.codelist` has it. */
 static char *method_read_full_name(const struct jvm *jvm, struct memory *memory, uint64_t address,
 				   struct method *method)
@@ -146,6 +155,9 @@ static char *method_read_full_name(const struct jvm *jvm, struct memory *memory,
 	if (!method_read(jvm, memory, address, method) ||
 	    !method_read_names(jvm, memory, method, &names) || !names.signature)
 		return NULL;
+	if (class_is_anonymous(jvm, memory, names.class))
+		return xasprintf("%s/0x%016jx.%s%s", names.class_name, (uintmax_t)names.class,
+				 names.name, names.signature);
 	return xasprintf("%s.%s%s", names.class_name, names.name, names.signature);
 }
 

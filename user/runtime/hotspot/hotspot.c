@@ -15,7 +15,6 @@
 #include "runtime/hotspot/unwind.h"
 
 #define STARTED_THREADS 2 /* by the second Java thread, a JVM has built all that is read here */
-#define COMPILE_COUNTER "sun.ci.totalCompiles"
 #define OBJECT_TRIES 8
 #define COLLECTION_WAIT_MS 200
 
@@ -104,6 +103,13 @@ static void hotspot_learn(struct hotspot *hotspot, struct memory *memory)
 		thread_list_update(&hotspot->threads, jvm, memory);
 }
 
+static void hotspot_write_book(struct hotspot *hotspot)
+{
+	hotspot_write_recipes(&hotspot->jvm, hotspot->threads.key, &hotspot->book);
+	hotspot->common.book = &hotspot->book;
+	hotspot->common.book_is_new = true;
+}
+
 /* Keeps what a report will need once the process is gone, and has BPF copy the rest. */
 static void hotspot_prepare_for_death(struct hotspot *hotspot, struct memory *memory)
 {
@@ -113,10 +119,7 @@ static void hotspot_prepare_for_death(struct hotspot *hotspot, struct memory *me
 	if (!code || (!jvm->knows_objects && ++hotspot->object_tries < OBJECT_TRIES))
 		return;
 	pieces_add(hotspot->interpreter, jvm->interpreter, code, jvm->interpreter_size);
-	if (hotspot->common.sink)
-		jvm->compile_count = counter_find(jvm, memory, COMPILE_COUNTER);
-	hotspot_write_recipes(jvm, hotspot->threads.key, &hotspot->book);
-	hotspot->common.book = &hotspot->book;
+	hotspot_write_book(hotspot);
 }
 
 /* Returns true once BPF can be given its recipes. */
@@ -131,6 +134,12 @@ static bool hotspot_scan_for_watcher(struct hotspot *hotspot, struct memory *mem
 	if (jvm->knows_code && !hotspot->common.book) {
 		jvm_learn_service(jvm, &cached.memory);
 		hotspot_prepare_for_death(hotspot, &cached.memory);
+	}
+	/* A JVM makes its compilers' counters late in its start. */
+	if (hotspot->common.sink && hotspot->common.book && !jvm->compile_count) {
+		jvm->compile_count = counter_find(jvm, &cached.memory, "sun.ci.totalCompiles");
+		if (jvm->compile_count)
+			hotspot_write_book(hotspot);
 	}
 	return hotspot->common.book;
 }
@@ -187,9 +196,6 @@ static bool hotspot_export(struct runtime *runtime, bool is_last)
 		log_line("process %u: its libjvm.so is stripped, so new code is found by looking "
 			 "several times a second, and its times are that rough",
 			 runtime->sink->pid);
-	/* A JVM makes its compilers' counters late in its start. */
-	if (!jvm->compile_count)
-		jvm->compile_count = counter_find(jvm, runtime->sink->memory, COMPILE_COUNTER);
 	cache_export_scan(&hotspot->export, jvm, is_last, runtime->sink);
 	return true;
 }

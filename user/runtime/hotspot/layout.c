@@ -115,6 +115,7 @@ static const struct spec specs[] = {
 	NEED(class.methods, "InstanceKlass::_methods"),
 	MAYBE(class.source_file, "InstanceKlass::_source_file_name_index"),
 	MAYBE(class.state, "InstanceKlass::_init_state"),
+	MAYBE(class.flags, "InstanceKlass::_misc_flags"),
 	MAYBE(class.fields, "InstanceKlass::_fields"),
 	MAYBE(class.field_count, "InstanceKlass::_java_fields_count"),
 	MAYBE(class.field_stream, "InstanceKlass::_fieldinfo_stream"),

@@ -41,7 +41,7 @@ struct layout {
 		struct field length, text;
 	} symbol;
 	struct {
-		struct field name, super, layout, pool, methods, source_file, state;
+		struct field name, super, layout, pool, methods, source_file, state, flags;
 		struct field fields, field_count, field_stream;
 		struct field object, string, thread, thread_holder;
 	} class;

@@ -88,6 +88,7 @@ bool method_read_names(const struct jvm *jvm, struct memory *memory, const struc
 	uint64_t pool = peek_field(&peek, method->body, layout->method.pool);
 	uint64_t class = peek_field(&peek, pool, layout->pool.holder);
 
+	ret->class = class;
 	ret->class_name = class_read_name(jvm, memory, class);
 	ret->name = pool_read_symbol(jvm, memory, pool,
 				     peek_field(&peek, method->body, layout->method.name));

@@ -20,6 +20,7 @@ bool method_read(const struct jvm *jvm, struct memory *memory, uint64_t address,
 		 struct method *ret);
 
 struct method_names {
+	uint64_t class;
 	char *class_name, *name;
 	char *signature, *file; /* or NULL */
 };

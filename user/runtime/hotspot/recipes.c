@@ -235,6 +235,8 @@ static void write_methods(struct writer *writer)
 	R_LABEL(L_POOL),
 		R_ONCE, R_FOLLOW(layout->pool.holder.offset), R_VISIT(layout->class.name.offset, L_SYMBOL),
 		R_FIELD(layout->class.pool), R_STORE(BASE));
+	if (writer->jvm->build->major == 11 && layout->class.flags.width)
+		WRITE(R_FIELD(layout->class.flags), R_SET(BASE, 0));
 	if (layout->pool.source_file.width)
 		WRITE(R_STORE(RECIPE_AT), R_FIELD(layout->pool.source_file));
 	else

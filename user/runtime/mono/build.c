@@ -45,7 +45,6 @@ enum anchor {
 	ANCHOR_CODE_REMOVED,
 	ANCHOR_THREAD_TABLE,
 	ANCHOR_GC_STATS,
-	ANCHOR_METHOD_COUNT,
 	ANCHOR_COUNT,
 };
 
@@ -57,7 +56,6 @@ static const char *const anchors[ANCHOR_COUNT] = {
 	[ANCHOR_CODE_REMOVED] = "chunk->data [pos] == ji",
 	[ANCHOR_THREAD_TABLE] = "Thread Table",
 	[ANCHOR_GC_STATS] = "Minor GC collections",
-	[ANCHOR_METHOD_COUNT] = "Compiled methods",
 };
 
 static struct code_walk walk_export(struct binary *binary, const char *name)
@@ -163,8 +161,8 @@ static uint64_t find_unwind_table(struct binary *binary)
 	return walk.next == address ? table : 0;
 }
 
-/* A counter's address is taken just before its name. A structure's is that of its first one. */
-static uint64_t find_counter(struct binary *binary, uint64_t name_use)
+/* The structure's address is taken just before the name of its first counter. */
+static uint64_t find_gc_stats(struct binary *binary, uint64_t name_use)
 {
 	struct code_walk walk = code_walk_from(binary, binary_function_entry(binary, name_use));
 	struct instruction last = {};
@@ -184,6 +182,13 @@ static uint64_t find_heap_bytes(struct binary *binary)
 
 	walk = code_walk_from(binary, next_target(&walk, INSN_JUMP, 2));
 	return next_target(&walk, INSN_LOAD_GLOBAL, 2);
+}
+
+static uint64_t find_shared_area(struct binary *binary)
+{
+	struct code_walk walk = walk_export(binary, "mono_perfcounters_init");
+
+	return next_target(&walk, INSN_STORE_GLOBAL, WHOLE_FUNCTION);
 }
 
 /* Returns what could not be found, or NULL. The counters are optional. */
@@ -210,8 +215,8 @@ static const char *find_internals(struct binary *binary, struct mono_build *buil
 	struct code_walk walk = code_walk_from(binary, uses[ANCHOR_THREAD_TABLE]);
 	build->thread_table = next_target(&walk, INSN_STORE_GLOBAL, NEARBY);
 	build->unwind_table = find_unwind_table(binary);
-	build->gc_stats = find_counter(binary, uses[ANCHOR_GC_STATS]);
-	build->method_count = find_counter(binary, uses[ANCHOR_METHOD_COUNT]);
+	build->gc_stats = find_gc_stats(binary, uses[ANCHOR_GC_STATS]);
+	build->shared_area = find_shared_area(binary);
 	build->heap_bytes = find_heap_bytes(binary);
 	build->uses_interpreter = binary_export(binary, "mono_use_interpreter");
 	find_domains(binary, build);

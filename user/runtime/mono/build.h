@@ -32,7 +32,7 @@ struct mono_build {
 	uint64_t unwind_table; /* cached_info */
 	uint64_t thread_table;
 	uint64_t gc_stats;
-	uint64_t method_count;	  /* 32 bits */
+	uint64_t shared_area;
 	uint16_t code_with_bytes; /* the recipe that also copies the instructions */
 	uint64_t heap_bytes;
 	uint64_t uses_interpreter;

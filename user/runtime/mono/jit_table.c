@@ -121,6 +121,17 @@ static bool read_identity(struct memory *memory, uint64_t method, struct mono_co
 	return code->name && !peek.failed;
 }
 
+/* `pending` is for a method that Mono has added, and counts next. */
+static void table_read_count(const struct jit_table *table, struct memory *memory, unsigned pending)
+{
+	struct peek peek = { memory, !table_build(table)->shared_area };
+	uint64_t area = peek_u64(&peek, table->runtime->base + table_build(table)->shared_area);
+	uint64_t count = peek_u32(&peek, area + SHARED_JIT_METHODS);
+
+	if (peek_uint(&peek, area + SHARED_COUNTERS_START, 2) == SHARED_JIT_METHODS)
+		code_sink_count(table->runtime->sink, count + pending);
+}
+
 /* A scan and a probe may both come upon one method. `hit` is NULL for a scan. */
 static void table_export(struct jit_table *table, struct memory *memory,
 			 const struct jit_entry *entry, const struct jit_entry *known,
@@ -134,6 +145,8 @@ static void table_export(struct jit_table *table, struct memory *memory,
 				      .time_ns = hit ? hit->head.time_ns : sink->complete_ns,
 				      .tid = hit ? hit->head.tid : 0 };
 
+	if (hit)
+		table_read_count(table, memory, origin.kind == CODE_COMPILED);
 	if (entry->copied)
 		read_identity(&both.memory, entry->method, code);
 	if (known && known->method == entry->method && known->range.start == entry->range.start &&
@@ -238,15 +251,6 @@ static bool scan_domain(struct jit_table *table, struct memory *memory, uint64_t
 	return whole;
 }
 
-void jit_table_read_count(const struct jit_table *table, struct memory *memory)
-{
-	struct peek peek = { memory, !table_build(table)->method_count };
-	uint32_t count = peek_u32(&peek, table->runtime->base + table_build(table)->method_count);
-
-	if (!peek.failed)
-		code_sink_count(table->runtime->sink, count);
-}
-
 bool jit_table_scan(struct jit_table *table, struct memory *memory)
 {
 	struct peek peek = { memory, false };
@@ -257,7 +261,7 @@ bool jit_table_scan(struct jit_table *table, struct memory *memory)
 	bool whole = count <= DOMAINS_MAX;
 
 	if (table->runtime->sink)
-		jit_table_read_count(table, memory);
+		table_read_count(table, memory, 0);
 	for (uint64_t i = 0; list && i < count && i < DOMAINS_MAX; i++) {
 		uint64_t domain = peek_u64(&peek, list + 8 * i);
 
@@ -275,8 +279,6 @@ void jit_table_update(struct jit_table *table, const struct rec_probe *hit, stru
 	uint64_t domain = hit->args[0], info = hit->args[1];
 
 	table->root_domain = table->root_domain ?: domain;
-	if (table->runtime->sink)
-		jit_table_read_count(table, peek.memory);
 	if (hit->purpose == MONO_SITE_CODE_ADDED)
 		table_add(table, peek.memory, domain, info, hit, &copied);
 	else if (hit->purpose == MONO_SITE_CODE_REMOVED)

@@ -21,9 +21,6 @@ bool jit_table_scan(struct jit_table *table, struct memory *memory);
 /* Follows one of the sites that add or remove code. Takes over `copied`. */
 void jit_table_update(struct jit_table *table, const struct rec_probe *hit, struct pieces *copied);
 
-/* Tells the sink how many methods Mono itself has counted. */
-void jit_table_read_count(const struct jit_table *table, struct memory *memory);
-
 /* `files` supplies the names that BPF could not read, since their pages were not in memory. */
 const struct mono_code *jit_table_find(struct jit_table *table, uint64_t address,
 				       struct memory *files);

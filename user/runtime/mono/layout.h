@@ -110,6 +110,11 @@ enum {
 	GC_STATS_CONCURRENT_TIME = 24,
 	GC_STATS_SIZE = 32,
 
+	/* The performance counters. `--stats` has another count, with the compilations that failed.
+	 */
+	SHARED_COUNTERS_START = 20, /* 16 bits, which hold the next number */
+	SHARED_JIT_METHODS = 32,
+
 	OBJECT_VTABLE = 0,
 	VTABLE_CLASS = 0,
 	STRING_LENGTH = 16,

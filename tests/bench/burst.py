@@ -1,0 +1,98 @@
+"""A program has 50,000 methods compiled in a row: is any lost, and how much longer does it take?
+
+The program times the burst itself, so jitscope's own start is not part of the figure.
+"""
+
+import re
+import shutil
+import statistics
+from pathlib import Path
+
+from support.java import JDK_17, Jdk
+from support.jitdump import read_counts, read_dump
+from support.process import tool
+from support.targets import JITSCOPE, Mono
+from workload import Command, new_store, spread, start
+
+RUNS = 9
+CLASSES, METHODS = 100, 500
+SLOWDOWN_TARGET = 0.10
+
+# The same text is C# and Java.
+METHOD = """
+    static long m{n}(long sum) {{
+        for (int i = 0; i < sum % 3; i++)
+            sum += i * {n};
+        return sum % 1000003 + {n};
+    }}
+"""
+CSHARP_MAIN = """
+class Burst {{ static void Main() {{
+    var watch = System.Diagnostics.Stopwatch.StartNew();
+    long sum = 1; {calls}
+    System.Console.WriteLine("took " + watch.Elapsed.Ticks * 100);
+}} }}
+"""
+JAVA_MAIN = """
+class Burst {{ public static void main(String[] arguments) {{
+    long began = System.nanoTime(), sum = 1; {calls}
+    System.out.println("took " + (System.nanoTime() - began));
+}} }}
+"""
+
+# Each method is compiled at its first call, by the quicker compiler, and the caller waits for that.
+JAVA_FLAGS = ("-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m",
+              "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Part*::m*")
+
+
+def source(main: str) -> str:
+    body = ("".join(METHOD.format(n=n) for n in range(METHODS)) + "public static long all(long sum) {"
+            + "".join(f"sum = m{n}(sum);\n" for n in range(METHODS)) + "return sum; }")
+    calls = "".join(f"sum = Part{n}.all(sum);" for n in range(CLASSES))
+    return "".join(f"class Part{n} {{{body}}}\n" for n in range(CLASSES)) + main.format(calls=calls)
+
+
+def burst_command(runtime: Mono | Jdk, folder: Path) -> Command:
+    if isinstance(runtime, Mono):
+        (folder / "Burst.cs").write_text(source(CSHARP_MAIN))
+        tool(runtime.prefix / "bin/mcs", "-debug", "Burst.cs", cwd=folder)
+        return [runtime.program, "Burst.exe"]
+    (folder / "Burst.java").write_text(source(JAVA_MAIN))
+    tool(JDK_17.tool("javac"), "-source", "8", "-target", "8", "Burst.java", cwd=folder)
+    return [runtime.program, *JAVA_FLAGS, "-cp", ".", "Burst"]
+
+
+def burst_time_s(command: Command, folder: Path) -> tuple[float, str]:
+    with start(command, folder) as process:
+        if process.finish().status != 0:
+            raise RuntimeError(f"failed: {process}")
+        return int(re.search(r"took (\d+)", process.stdout)[1]) / 1e9, process.stderr
+
+
+def count_missing(dumps: Path, stderr: str) -> int:
+    """By the dump itself, or by jitscope's own count if that is worse."""
+    ((_, lost, _),) = read_counts(stderr).values()
+    names = {load.name for load in read_dump(*dumps.iterdir()).loads
+             if re.match(r"Part\d+[.:]m\d+", load.name) and load.lines and any(load.code)}
+    shutil.rmtree(dumps)
+    return max(lost, CLASSES * METHODS - len(names))
+
+
+def measure(runtime: Mono | Jdk, folder: Path, runs: int) -> bool:
+    command, dumps = burst_command(runtime, folder), folder / "dumps"
+    dumping: Command = [JITSCOPE, "run", "--dir", new_store(folder), "--jitdump", dumps, "--", *command]
+    without, with_it, missing = [], [], 0
+
+    burst_time_s(command, folder)  # Fills the page cache.
+    for _ in range(runs):
+        without.append(burst_time_s(command, folder)[0])
+        seconds, stderr = burst_time_s(dumping, folder)
+        with_it.append(seconds)
+        missing += count_missing(dumps, stderr)
+
+    slowdown = statistics.median(ours / theirs for ours, theirs in zip(with_it, without)) - 1
+    print(f"  {'unwatched':<28}{spread(without)}")
+    print(f"  {'with --jitdump':<28}{spread(with_it)}")
+    print(f"  {'median change in a pair':<28}{slowdown:+.1%}, target {SLOWDOWN_TARGET:.0%}")
+    print(f"  {'methods lost':<28}{missing} of {runs * CLASSES * METHODS}")
+    return slowdown <= SLOWDOWN_TARGET and not missing
