@@ -68,7 +68,7 @@ class Mono(MonoCase, DumpCase):
         self.assertTrue(began_ns < load.time_ns < time.monotonic_ns())
         self.assert_lines_cover(load)
         self.assertIn(marked_line("cs-hot"), [(Path(file).name, line) for _, line, file in load.lines])
-        self.assertEqual(len(dump.named("System.String:Concat (string,string)")), 1)
+        self.assertEqual(len(dump.named("string:Concat (string,string)")), 1)
 
     def test_late_attach(self):
         target = self.start(self.mono.hot_command("spin=1", "gate", "burst=100", flags=["--jitmap"]))

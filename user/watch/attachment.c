@@ -164,6 +164,7 @@ uint64_t attachment_update(struct attachment *attachment)
 		attachment->probe_error = attachment_bind(attachment);
 	if (attachment_wants_scan(attachment) && clock_now_ns() >= attachment->next_scan_ns)
 		attachment_scan(attachment);
+	attachment_publish_book(attachment);
 	return attachment_wants_scan(attachment) ? attachment->next_scan_ns : UINT64_MAX;
 }
 

@@ -135,12 +135,6 @@ static bool hotspot_scan_for_watcher(struct hotspot *hotspot, struct memory *mem
 		jvm_learn_service(jvm, &cached.memory);
 		hotspot_prepare_for_death(hotspot, &cached.memory);
 	}
-	/* A JVM makes its compilers' counters late in its start. */
-	if (hotspot->common.sink && hotspot->common.book && !jvm->compile_count) {
-		jvm->compile_count = counter_find(jvm, &cached.memory, "sun.ci.totalCompiles");
-		if (jvm->compile_count)
-			hotspot_write_book(hotspot);
-	}
 	return hotspot->common.book;
 }
 
@@ -196,6 +190,13 @@ static bool hotspot_export(struct runtime *runtime, bool is_last)
 		log_line("process %u: its libjvm.so is stripped, so new code is found by looking "
 			 "several times a second, and its times are that rough",
 			 runtime->sink->pid);
+	/* A JVM makes its compilers' counters late in its start. */
+	if (!jvm->compile_count) {
+		jvm->compile_count =
+			counter_find(jvm, runtime->sink->memory, "sun.ci.totalCompiles");
+		if (jvm->compile_count)
+			hotspot_write_book(hotspot);
+	}
 	cache_export_scan(&hotspot->export, jvm, is_last, runtime->sink);
 	return true;
 }
