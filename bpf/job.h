@@ -33,6 +33,8 @@ struct recipe_state {
 		};
 	};
 	__u64 copied_start, copied_end; /* the last copy, which loads need not repeat */
+	__u64 held_start, held_end;	/* its last piece, while that is still in the job */
+	__u64 held_at;			/* where in `bytes` */
 	__u64 read_at, read_size;	/* what the current step waits for */
 	struct recipe_step current;
 	__u32 step, depth, progress, cut;

@@ -51,6 +51,8 @@ static __always_inline long recipe_next(struct recipe_loop *loop, bool remote)
 	opaque(size);
 	if (!piece || size > PIECE_MAX)
 		return 1;
+	if (job->used <= state->held_at)
+		state->held_end = 0; /* It was sent, and this read goes over it. */
 	if (state->current.op == OP_STRING)
 		size = recipe_read_string(loop, remote, piece + 1);
 	else if (stack_read(&loop->from, remote, piece + 1, size, state->read_at))
@@ -89,7 +91,7 @@ static __always_inline void recipe_begin(struct recipe_state *state, __u32 entry
 	state->object = state->at = object;
 	state->step = entry;
 	state->depth = state->progress = 0;
-	state->copied_start = state->copied_end = 0;
+	state->copied_start = state->copied_end = state->held_end = 0;
 	state->words_at = state->words_end = 0;
 }
 

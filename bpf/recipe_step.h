@@ -220,6 +220,59 @@ static __always_inline bool recipe_steer(struct recipe_state *state, __u64 value
 	}
 }
 
+/* A copy and a LEB128 number take one turn for each part. */
+static __always_inline void recipe_repeat(struct recipe_state *state, bool again, __u32 progress)
+{
+	state->progress = again ? state->progress + progress : 0;
+	if (again)
+		state->step--;
+}
+
+static __always_inline void recipe_take_number(struct recipe_state *state, const void *bytes,
+					       __u64 size)
+{
+	const struct recipe_step *step = &state->current;
+	__u64 number;
+
+	__builtin_memcpy(&number, bytes, sizeof(number));
+	number &= ~0ULL >> ((64 - 8 * size) & 63);
+	if (step->op == OP_NEXT_POINTER) {
+		recipe_enter(state, number, step->target);
+	} else if (step->op == OP_VISIT) {
+		if (number)
+			recipe_push(state, number, 0, step->target);
+	} else if (step->op == OP_FOLLOW) {
+		state->at = number;
+		if (!number)
+			state->step = STEP_DONE;
+	} else if (step->op == OP_LOAD_ULEB) {
+		state->n = (state->progress ? state->n : 0) | (number & 0x7f)
+								      << (state->progress & 31);
+		recipe_repeat(state, (number & 0x80) && state->progress < 21, 7);
+	} else {
+		state->n = number;
+	}
+}
+
+/* Most numbers are fields of what was just copied, and a read of the target takes far longer. */
+static __always_inline void recipe_take_held(struct job *job)
+{
+	struct recipe_state *state = &job->recipe;
+	__u64 at = state->held_at + state->read_at - state->held_start, size = state->read_size;
+	__u32 op = state->current.op;
+
+	if (!size || size > sizeof(__u64) || op == OP_COPY || op == OP_COPY_N ||
+	    state->read_at < state->held_start || state->read_at >= state->held_end ||
+	    size > state->held_end - state->read_at)
+		return;
+	opaque(at);
+	if (at > sizeof(job->bytes) - sizeof(__u64))
+		return;
+	opaque(at);
+	state->read_size = 0;
+	recipe_take_number(state, job->bytes + at, size);
+}
+
 /* Does the step in `current`, up to the read that it may ask for. Returns 0 when all is done. */
 __noinline int recipe_start_step(__u32 number)
 {
@@ -239,40 +292,11 @@ __noinline int recipe_start_step(__u32 number)
 
 	__u64 value = state->registers[state->current.reg % RECIPE_REGISTERS] + state->current.size;
 	state->step++;
-	if (!recipe_start_read(state) && !recipe_compute(state, value) &&
-	    !recipe_steer(state, value))
+	if (recipe_start_read(state))
+		recipe_take_held(loop.job);
+	else if (!recipe_compute(state, value) && !recipe_steer(state, value))
 		state->step = STEP_DONE;
 	return 1;
-}
-
-/* A copy and a LEB128 number take one turn for each part. */
-static __always_inline void recipe_repeat(struct recipe_state *state, bool again, __u32 progress)
-{
-	state->progress = again ? state->progress + progress : 0;
-	if (again)
-		state->step--;
-}
-
-static __always_inline void recipe_take_number(struct recipe_state *state, __u64 number)
-{
-	const struct recipe_step *step = &state->current;
-
-	if (step->op == OP_NEXT_POINTER) {
-		recipe_enter(state, number, step->target);
-	} else if (step->op == OP_VISIT) {
-		if (number)
-			recipe_push(state, number, 0, step->target);
-	} else if (step->op == OP_FOLLOW) {
-		state->at = number;
-		if (!number)
-			state->step = STEP_DONE;
-	} else if (step->op == OP_LOAD_ULEB) {
-		state->n = (state->progress ? state->n : 0) | (number & 0x7f)
-								      << (state->progress & 31);
-		recipe_repeat(state, (number & 0x80) && state->progress < 21, 7);
-	} else {
-		state->n = number;
-	}
 }
 
 /* Takes the `size` bytes that the caller has read into job_piece_room(); 0 if it could not. */
@@ -302,17 +326,18 @@ __noinline int recipe_finish_step(__u32 number, __u32 size)
 		return 0;
 	}
 
-	if (op != OP_PEEK && (start < state->copied_start || end > state->copied_end))
+	bool is_new = op != OP_PEEK && (start < state->copied_start || end > state->copied_end);
+	if (is_new)
 		job_add_piece(job, piece, start, size);
 	if (op == OP_COPY || op == OP_COPY_N) {
 		state->copied_start = start - state->progress;
 		state->copied_end = end;
+		state->held_start = start;
+		state->held_end = is_new ? end : 0;
+		state->held_at = job->used - size;
 		recipe_repeat(state, size < recipe_copy_left(state), size);
 	} else if (op != OP_STRING) {
-		__u64 word;
-
-		__builtin_memcpy(&word, piece + 1, sizeof(word));
-		recipe_take_number(state, word & ~0ULL >> ((64 - 8 * size) & 63));
+		recipe_take_number(state, piece + 1, size);
 	}
 	return 0;
 }

@@ -14,16 +14,26 @@ from support.process import tool
 from support.targets import JITSCOPE, Mono
 from workload import Command, new_store, spread, start
 
-RUNS = 9
+RUNS = 7
 CLASSES, METHODS = 100, 500
 SLOWDOWN_TARGET = 0.10
 
-# The same text is C# and Java.
-METHOD = """
+# The same text is C# and Java. The cost is the same for any method, so this one shows it most.
+SMALL_METHOD = """
     static long m{n}(long sum) {{
         for (int i = 0; i < sum % 3; i++)
             sum += i * {n};
         return sum % 1000003 + {n};
+    }}
+"""
+
+# Those that mcs runs have 158 bytes of IL on average, by `mono -O=-aot --stats`. This has 157.
+AVERAGE_METHOD = """
+    static long m{n}(long sum) {{
+        var names = new System.Collections.Generic.List<string>();
+        for (int i = 0; i < sum % 3; i++)
+            names.Add(":" + sum);
+        return sum % 1000003 + names.Count + {n};
     }}
 """
 CSHARP_MAIN = """
@@ -45,19 +55,19 @@ JAVA_FLAGS = ("-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=24
               "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Part*::m*")
 
 
-def source(main: str) -> str:
-    body = ("".join(METHOD.format(n=n) for n in range(METHODS)) + "public static long all(long sum) {"
+def source(method: str, main: str) -> str:
+    body = ("".join(method.format(n=n) for n in range(METHODS)) + "public static long all(long sum) {"
             + "".join(f"sum = m{n}(sum);\n" for n in range(METHODS)) + "return sum; }")
     calls = "".join(f"sum = Part{n}.all(sum);" for n in range(CLASSES))
     return "".join(f"class Part{n} {{{body}}}\n" for n in range(CLASSES)) + main.format(calls=calls)
 
 
-def burst_command(runtime: Mono | Jdk, folder: Path) -> Command:
+def burst_command(runtime: Mono | Jdk, method: str, folder: Path) -> Command:
     if isinstance(runtime, Mono):
-        (folder / "Burst.cs").write_text(source(CSHARP_MAIN))
+        (folder / "Burst.cs").write_text(source(method, CSHARP_MAIN))
         tool(runtime.prefix / "bin/mcs", "-debug", "Burst.cs", cwd=folder)
         return [runtime.program, "Burst.exe"]
-    (folder / "Burst.java").write_text(source(JAVA_MAIN))
+    (folder / "Burst.java").write_text(source(method, JAVA_MAIN))
     tool(JDK_17.tool("javac"), "-source", "8", "-target", "8", "Burst.java", cwd=folder)
     return [runtime.program, *JAVA_FLAGS, "-cp", ".", "Burst"]
 
@@ -78,8 +88,8 @@ def count_missing(dumps: Path, stderr: str) -> int:
     return max(lost, CLASSES * METHODS - len(names))
 
 
-def measure(runtime: Mono | Jdk, folder: Path, runs: int) -> bool:
-    command, dumps = burst_command(runtime, folder), folder / "dumps"
+def measure_burst(runtime: Mono | Jdk, method: str, folder: Path, runs: int) -> bool:
+    command, dumps = burst_command(runtime, method, folder), folder / "dumps"
     dumping: Command = [JITSCOPE, "run", "--dir", new_store(folder), "--jitdump", dumps, "--", *command]
     without, with_it, missing = [], [], 0
 
@@ -96,3 +106,12 @@ def measure(runtime: Mono | Jdk, folder: Path, runs: int) -> bool:
     print(f"  {'median change in a pair':<28}{slowdown:+.1%}, target {SLOWDOWN_TARGET:.0%}")
     print(f"  {'methods lost':<28}{missing} of {runs * CLASSES * METHODS}")
     return slowdown <= SLOWDOWN_TARGET and not missing
+
+
+def measure(runtime: Mono | Jdk, folder: Path, runs: int) -> bool:
+    methods = {"small": SMALL_METHOD} | ({"average": AVERAGE_METHOD} if isinstance(runtime, Mono) else {})
+    met_targets = True
+    for size, method in methods.items():
+        print(f" {size} methods", flush=True)
+        met_targets &= measure_burst(runtime, method, folder, runs)
+    return met_targets

@@ -1,9 +1,10 @@
 #!/usr/bin/python3
-"""Runs a death of each shape, a live summary and a core on Debian 12's two kernels, in QEMU."""
+"""Runs a death of each shape, a live summary, a core and `perf record -a` on Debian 12's two kernels, in QEMU."""
 
 import shlex
 import sys
 import unittest
+from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
@@ -13,6 +14,7 @@ from support import runner  # noqa: E402
 from support.case import IMPORT_STACK, Case  # noqa: E402
 from support.java import jar, small_jdk  # noqa: E402
 from support.java_case import LOAD_STACK, MAIN, WORKER, WORKER_STACK  # noqa: E402
+from support.perf import PERF, QUICK  # noqa: E402
 from support.report import crashed_thread, main_thread, parse, thread_where  # noqa: E402
 from support.targets import JITSCOPE, MONO_6_8, library, native  # noqa: E402
 
@@ -28,6 +30,7 @@ def script():
         return f"{JITSCOPE} threads {source} --format json >/out/{name}.json 2>/out/{name}.log"
 
     mono = MONO_6_8.command("workers=1")
+    hot = shlex.join(map(str, MONO_6_8.hot_command("spin=1", "gate", "spin=600000")))
     return "\n".join([
         "export JITSCOPE_BPF_LOG=1",
         f"{JITSCOPE} doctor >/out/doctor.log 2>&1; echo $? >/out/doctor",
@@ -52,7 +55,12 @@ def script():
         f"{shlex.join(map(str, mono))} gate fresh <gate >started & exec 3>gate",
         "target=$!; until grep -q ready started; do sleep 1; done",
         f"{JITSCOPE} watch --dir /out/late -p $target >/out/late.log 2>&1 3>&- &",
-        "until grep -q . /out/late.log; do sleep 1; done; exec 3>&-; wait"])
+        "until grep -q . /out/late.log; do sleep 1; done; exec 3>&-; wait",
+        # One Mono runs before the recording, and has no part in it. The other starts during it.
+        f"{hot} </dev/null >hot & until grep -q ready hot; do sleep 1; done; echo $! >/out/hot.pid",
+        f"HOME=/tmp PATH={Path(PERF).parent} {JITSCOPE} perf record -a {shlex.join(QUICK)} -F 99 -- "
+        f"{shlex.join(map(str, MONO_6_8.hot_command('spin=2000')))} >/out/perf.log 2>&1",
+        f"kill $!; HOME=/tmp {PERF} script -F pid,ip,sym >/out/samples 2>>/out/perf.log"])
 
 
 class Guest(Case):
@@ -63,7 +71,8 @@ class Guest(Case):
     @classmethod
     def setUpClass(cls):
         assembly = MONO_6_8.assembly()
-        files = [JITSCOPE, native(), library(), MONO_6_8.program, *assembly.parent.iterdir(),
+        files = [JITSCOPE, Path(PERF), *MONO_6_8.hot_assembly().parent.glob("Hot.exe*"),
+                 Path("/usr/lib/mono/4.5/System.dll"), native(), library(), MONO_6_8.program, *assembly.parent.iterdir(),
                  Path("/etc/mono/config"), Path("/usr/lib/mono/4.5/mscorlib.dll"),
                  *Path("/usr/lib/mono/aot-cache").glob("*/mscorlib.dll.so"),
                  *jar().parent.iterdir(),
@@ -134,6 +143,14 @@ class Guest(Case):
         self.assert_calls(thread_where(report, name="main"), ("die_now", None), *LOAD_STACK, MAIN)
         self.assert_calls(thread_where(report, name=WORKER), *WORKER_STACK)
         self.assert_complete(report)
+
+    def test_perf_record_of_the_host(self):
+        samples = Counter(int(line.split()[0]) for line in self.results["samples"].decode().splitlines()
+                          if line.endswith(" Shop.Hot:Checksum (long,int)"))
+        log = self.results["perf.log"].decode()[-3000:]
+        self.assertEqual(len(samples), 2, log)
+        self.assertIn(int(self.results["hot.pid"]), samples)
+        self.assertGreater(min(samples.values()), 10, log)
 
     def assert_idlers(self, report):
         idlers = [thread for thread in report["threads"] if not thread.get("main")]

@@ -64,6 +64,23 @@ static void damaged_points(void **state)
 	}
 }
 
+static void listed_points_are_in_order_and_in_the_code(void **state)
+{
+	/* (1, 10), dead code (2, -1), (3, 50), (4, 20), and (5, 60) past the end */
+	uint8_t points[] = { 2, 20, 2, 21, 2, 102, 2, 59, 2, 80 };
+	const struct seq_point expected[] = { { 1, 10 }, { 4, 20 }, { 3, 50 } };
+	seq_point_list list = { 0 };
+
+	(void)state;
+	mono_code_list_points(&(struct mono_code){ .size = 60,
+						   .seq_points = points,
+						   .seq_points_size = sizeof(points) },
+			      &list);
+	assert_int_equal(list.count, ARRAY_SIZE(expected));
+	assert_memory_equal(list.items, expected, sizeof(expected));
+	vec_deinit(&list);
+}
+
 static void wrapper_kinds(void **state)
 {
 	(void)state;
@@ -81,6 +98,7 @@ int main(void)
 		cmocka_unit_test(search_ends_at_first_later_point),
 		cmocka_unit_test(entry_and_exit_are_unknown),
 		cmocka_unit_test(damaged_points),
+		cmocka_unit_test(listed_points_are_in_order_and_in_the_code),
 		cmocka_unit_test(wrapper_kinds),
 	};
 

@@ -241,9 +241,33 @@ static void test_forged_calls_are_repaired(void **state)
 	}
 }
 
+static void rules_for_perf_are_plain_and_mean_the_same(void **state)
+{
+	cleanup(heap_freep) struct heap *stack = stack_new();
+	cleanup(bytes_deinit) struct bytes plain = { 0 };
+	struct mono_code code = { .size = CODE_SIZE,
+				  .unwind_ops = (uint8_t *)usual_ops,
+				  .unwind_size = sizeof(usual_ops),
+				  .epilog_size = EPILOG_SIZE };
+
+	(void)state;
+	assert_true(mono_unwind_write_rules(&code, &plain));
+	assert_null(memchr(plain.data, ADVANCE_TO_EPILOG, plain.size));
+	for (uint64_t offset = 0; offset < CODE_SIZE; offset++) {
+		struct step ours = step_make(stack->memory, true), theirs = ours;
+
+		assert_int_equal(run(plain.data, plain.size, offset, &ours), STEP_DONE);
+		assert_int_equal(run(usual_ops, sizeof(usual_ops), offset, &theirs), STEP_DONE);
+		assert_memory_equal(ours.regs.value, theirs.regs.value, sizeof(ours.regs.value));
+	}
+	code.epilog_size = CODE_SIZE - 1;
+	assert_false(mono_unwind_write_rules(&code, &plain));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(rules_for_perf_are_plain_and_mean_the_same),
 		cmocka_unit_test(test_every_offset_of_a_usual_method),
 		cmocka_unit_test(test_long_forms),
 		cmocka_unit_test(test_bad_rules_are_refused),

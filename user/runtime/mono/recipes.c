@@ -75,6 +75,7 @@ void mono_write_recipes(struct mono_build *build)
 	R_LABEL(L_CODE_START),
 		R_COPY(JIT_INFO_CODE, 8), R_END,
 	R_LABEL(L_BYTES),
+		R_COPY(0, JIT_INFO_CLAUSES),
 		R_LOAD(JIT_INFO_FLAGS, 4), R_BITS(JIT_FROM_AOT, 1), R_IF(1, L_END),
 		R_LOAD(JIT_INFO_CODE_SIZE, 4), R_FOLLOW(JIT_INFO_CODE), R_COPY_N(0, 1),
 		R_GLOBAL(build->shared_area), R_FOLLOW(0),
