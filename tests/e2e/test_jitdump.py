@@ -1,6 +1,7 @@
 """`--jitdump` and `--perf-map` on `run` and `watch`, against the runtimes' own lists of their code."""
 
 import re
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -147,19 +148,29 @@ class Files(MonoCase, DumpCase):
         target = self.start(self.mono.hot_command("gate", flags=["--jitmap"]))
         path = self.map_of(target.await_gate())
         inode = path.stat().st_ino
-        self.assertIn("writes it itself", self.start_watch([target.pid], "--perf-map").stderr)
+        watcher = self.start_watch([target.pid], "--perf-map")
+        target.finish()
+        self.assertIn("writes it itself", watcher.wait().stderr)
+        self.assertNotIn("lost", watcher.stderr)
         self.assertEqual(path.stat().st_ino, inode)
 
+    def test_assembly_with_no_symbol_file_is_named(self):
+        run = self.start_run([self.mono.program, shutil.copy(self.mono.hot_assembly(), self.folder)],
+                             "--jitdump", self.dumps)
+        self.assertRegex(run.finish().stderr, r"no lines, for lack of a .pdb or .mdb file, in .*Hot.exe")
+
     def test_limit(self):
-        run = self.start_run(self.mono.hot_command("gate", "burst=2000"), "--jitdump", self.dumps,
-                             "--jitdump-limit", "100k")
+        run = self.start_run(self.mono.hot_command("gate", "burst=4000"), "--jitdump", self.dumps,
+                             "--jitdump-limit", "400k")
         pid = run.await_gate()
         self.assert_status(run.finish(), 0)
-        self.assertRegex(run.stderr, "reached its limit of 100 KiB.*--jitdump-limit")
+        self.assertRegex(run.stderr, "reached its limit of 400 KiB.*--jitdump-limit")
         written, lost, count = read_counts(run.stderr)[pid]
         self.assertEqual(written + lost, count)
         self.assertGreater(lost, 1000)
-        self.assertLessEqual((self.dumps / f"jit-{pid}.dump").stat().st_size, 100 << 10)
+        self.assertGreater(written, 50)
+        self.assertIn("further precompiled methods are left out", run.stderr)
+        self.assertLessEqual((self.dumps / f"jit-{pid}.dump").stat().st_size, 400 << 10)
         self.assertTrue(self.dump_of(pid).is_closed)
 
     def test_full_disk(self):

@@ -10,6 +10,7 @@ from support.perf import QUICK, PerfCase
 from support.targets import JITSCOPE, MONO_6_8
 
 CHECKSUM = "Shop.Hot:Checksum (long,int)"
+NOBODY = 65534
 
 
 class Inject(PerfCase):
@@ -71,6 +72,32 @@ class Inject(PerfCase):
         self.assertRegex(self.inject().stderr, r"has \d+ samples from after its dump ended")
         self.dump.unlink()
         self.assertRegex(self.inject().stderr, r"has \d+ samples in generated code, but no dump")
+
+    def test_dump_of_the_recordings_time_is_chosen(self):
+        self.end_watch()
+        self.watcher = self.start_watch([self.target.pid], "--jitdump", self.dumps)
+        self.assertIn(f"is now {self.dump}.1", self.watcher.stderr)
+        self.assertNotIn("its dump", self.inject().stderr)
+        self.dump.with_suffix(".dump.1").unlink()
+        self.assertRegex(self.inject().stderr, r"has \d+ samples from before its dump began")
+        self.assert_hot(self.samples(self.output), CHECKSUM, "cs-hot")
+
+    def test_samples_after_the_watcher_was_killed_are_told(self):
+        self.watcher.send_signal(signal.SIGKILL)
+        self.watcher.wait()
+        self.assertRegex(self.inject().stderr, r"has \d+ samples from after its dump ended")
+
+    def test_what_another_user_planted_is_refused(self):
+        victim, folder = self.folder / "victim", self.folder / "out.data.jit"
+        victim.write_text("mine")
+        self.output.symlink_to(victim)
+        os.lchown(self.output, NOBODY, NOBODY)
+        self.assert_one_line_error(self.start_inject(), 1, "another user's link")
+        self.assertEqual(victim.read_text(), "mine")
+        self.output.unlink()
+        folder.mkdir()
+        os.chown(folder, NOBODY, NOBODY)
+        self.assert_one_line_error(self.start_inject(), 1, "out.data.jit is another user's")
 
     def test_bad_recordings(self):
         whole, bad = self.recording.read_bytes(), self.folder / "bad"

@@ -17,6 +17,7 @@ from support.targets import JITSCOPE, MONO_6_8
 
 CHECKSUM = "Shop.Hot:Checksum (long,int)"
 JAVA_CHECKSUM = "shop.Hot.checksum(JJ)J"
+JAVA_MIX = "shop.Hot.mix(J)J"
 FOR_EVER = "spin=600000"
 BRIEFLY = ("--", "sleep", "0.5")
 
@@ -33,6 +34,7 @@ class Mono(MonoCase, PerfCase):
         ((written, lost, count),) = read_counts(record.stderr).values()
         self.assertEqual((written, lost), (count, 0))
         self.assertEqual(os.listdir(self.env["TMPDIR"]), [])
+        self.assertNotIn("its dump", record.stderr)
 
         self.assertRegex(self.perf("report", "--stdio", "--sort", "sym,srcline"),
                          rf"(?m)^ +(9\d|100)\.\d+% .*{re.escape(CHECKSUM)} +{place_of('cs-hot')}")
@@ -93,6 +95,17 @@ class JavaOptions(JavaCase, PerfCase):
         self.record("-g", "-p", str(target.pid), *BRIEFLY)
         self.assertRegex(self.perf("script", "--no-inline", "-F", "ip,sym"),
                          r"checksum.*\n.* (shop.Hot.spin.*|Interpreter)\n.* Interpreter\n.* call_stub\n")
+
+    def test_lines_between_safepoints(self):
+        leaf = ("-XX:-TieredCompilation", "-XX:CompileCommand=dontinline,shop.Hot::mix")
+        record = self.record("--", *self.jdk.hot_command("mix=1000", flags=leaf))
+        self.assertIn("-XX:+DebugNonSafepoints", record.stderr)
+        self.assertEqual({sample.place for sample in self.samples() if sample.name == JAVA_MIX}, {""})
+
+        record = self.record("--", *self.jdk.hot_command("mix=1000", flags=[
+            *leaf, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]))
+        self.assertNotIn("safepoint", record.stderr)
+        self.assert_hot([sample for sample in self.samples() if sample.name == JAVA_MIX], JAVA_MIX, "java-mix")
 
     def test_stripped_jvm(self):
         record = self.record("--", *self.jdk.stripped_copy(self.new_folder()).hot_command("spin=1500"))
@@ -160,6 +173,21 @@ class Scopes(MonoCase, PerfCase):
             (self.folder / "piped").write_bytes(piped.stdout)
             self.assert_hot(self.samples(self.folder / "piped"), CHECKSUM, "cs-hot")
 
+    def test_recording_outlives_a_failed_injection(self):
+        (self.folder / "perf.data.jit").touch()
+        piped = subprocess.run([JITSCOPE, "perf", "record", *QUICK, *self.mono.hot_command("spin=1000")],
+                               cwd=self.folder, env=self.env, capture_output=True)
+        self.assertEqual(piped.returncode, 1)
+        (self.folder / "IN").write_bytes(piped.stdout)
+        self.assert_status(self.jitscope(*re.search(r"try again: jitscope (.*)", piped.stderr.decode())[1].split()), 0)
+        self.assert_hot(self.samples(self.folder / "OUT"), CHECKSUM, "cs-hot")
+
+    def test_mistyped_command_leaves_no_dumps(self):
+        record = self.start_record("--", "absent").finish()
+        self.assertNotEqual(record.status, 0)
+        self.assertNotIn("try again", record.stderr)
+        self.assertEqual(os.listdir(self.env["TMPDIR"]), [])
+
     def test_command_keeps_its_options_and_its_status(self):
         record = self.record("sh", "-c", 'echo "$@"; exit 7', "sh", "-p", "1", "-o", "x", status=7)
         self.assertEqual(record.stdout, "-p 1 -o x\n")
@@ -170,7 +198,10 @@ class Scopes(MonoCase, PerfCase):
         self.assertIn("[jitscope ", self.perf("report", "--stdio", "--sort", "dso,srcline"))
 
     def test_refusals(self):
+        os.mkfifo(self.folder / "fifo")
         for arguments, status, pattern in ((["-k", "boottime", "true"], 2, "CLOCK_MONOTONIC"),
+                                           (["--no-timestamp", "true"], 2, "their times"),
+                                           (["-o", "fifo", "true"], 2, "is a pipe"),
                                            (["--switch-output", "true"], 2, "several files"),
                                            (["--jitdump-limit", "1", "true"], 2, "64K"),
                                            (["-p", "x"], 2, "not a process id"),

@@ -57,7 +57,8 @@ def script():
         f"{JITSCOPE} watch --dir /out/late -p $target >/out/late.log 2>&1 3>&- &",
         "until grep -q . /out/late.log; do sleep 1; done; exec 3>&-; wait",
         # One Mono runs before the recording, and has no part in it. The other starts during it.
-        f"{hot} </dev/null >hot & until grep -q ready hot; do sleep 1; done; echo $! >/out/hot.pid",
+        f"{hot} </dev/null >hot & echo $! >/out/hot.pid; "
+        "until grep -q ready hot || ! kill -0 $!; do sleep 1; done",
         f"HOME=/tmp PATH={Path(PERF).parent} {JITSCOPE} perf record -a {shlex.join(QUICK)} -F 99 -- "
         f"{shlex.join(map(str, MONO_6_8.hot_command('spin=2000')))} >/out/perf.log 2>&1",
         f"kill $!; HOME=/tmp {PERF} script -F pid,ip,sym >/out/samples 2>>/out/perf.log"])
@@ -72,7 +73,8 @@ class Guest(Case):
     def setUpClass(cls):
         assembly = MONO_6_8.assembly()
         files = [JITSCOPE, Path(PERF), *MONO_6_8.hot_assembly().parent.glob("Hot.exe*"),
-                 Path("/usr/lib/mono/4.5/System.dll"), native(), library(), MONO_6_8.program, *assembly.parent.iterdir(),
+                 Path("/usr/lib/mono/4.5/System.dll").resolve(), Path("/usr/lib/libmono-native.so"),
+                 native(), library(), MONO_6_8.program, *assembly.parent.iterdir(),
                  Path("/etc/mono/config"), Path("/usr/lib/mono/4.5/mscorlib.dll"),
                  *Path("/usr/lib/mono/aot-cache").glob("*/mscorlib.dll.so"),
                  *jar().parent.iterdir(),

@@ -67,12 +67,18 @@ static bool clock_is_monotonic(const char *name)
 static int record_check(struct record *record)
 {
 	const struct record_arguments *arguments = &record->arguments;
+	struct stat output;
 
 	if (arguments->clock && !clock_is_monotonic(arguments->clock))
 		return usage_error(
 			COMMAND,
 			"code is dated by the clock CLOCK_MONOTONIC, not '%s'; leave out -k",
 			arguments->clock);
+	if (arguments->skips_time)
+		return usage_error(COMMAND, "samples need their times; leave out --no-timestamp");
+	if (arguments->output && stat(arguments->output, &output) == 0 && S_ISFIFO(output.st_mode))
+		return usage_error(COMMAND, "%s is a pipe; give '-o -' and redirect stdout",
+				   arguments->output);
 	if (arguments->unsupported)
 		return usage_error(
 			COMMAND,
@@ -191,7 +197,17 @@ static int record_open_input(const struct record *record)
 	return take_fd(fd);
 }
 
-static int record_finish(const struct record *record)
+static int record_pass_on(const struct record *record)
+{
+	cleanup(file_view_deinit) struct file_view view = { 0 };
+	int err = file_view_init(record->spool_fd, &view)
+			  ?: file_write(record->stream_fd, view.data, view.size);
+
+	return err ? log_errno(err, "cannot write to stdout") : 0;
+}
+
+/* Whatever goes wrong, the user is left with perf's own recording. */
+static bool record_finish(const struct record *record)
 {
 	cleanup(closep) int fd = record_open_input(record);
 	const struct injection injection = {
@@ -202,15 +218,18 @@ static int record_finish(const struct record *record)
 		.dump_dir = record->options.export.dump_dir,
 		.perf = record->arguments.skips_cache ? NULL : record->perf,
 	};
-	int err = fd < 0 ? 0 : injection_run(&injection);
+	enum injection_end end = fd < 0 ? INJECTION_DONE : injection_run(&injection);
+	bool is_kept = (end == INJECTION_BAD_INPUT || end == INJECTION_UNWRITTEN) &&
+		       (record->spool_fd < 0 || record_pass_on(record) == 0);
 
-	if (!err || record->spool_fd >= 0)
-		record_remove_dumps(record);
-	else
-		log_line("perf's own recording is kept; to try again: jitscope perf inject -i %s "
+	if (is_kept && end == INJECTION_UNWRITTEN)
+		log_line("the recording is as perf made it; to try again: jitscope perf inject -i "
+			 "%s "
 			 "-o OUT --jitdump %s",
-			 record->output, injection.dump_dir);
-	return err;
+			 record->spool_fd < 0 ? record->output : "IN", injection.dump_dir);
+	else
+		record_remove_dumps(record);
+	return end == INJECTION_DONE;
 }
 
 int cmd_perf_record(int argc, char **argv)
@@ -238,8 +257,8 @@ int cmd_perf_record(int argc, char **argv)
 		return STATUS_FAILED;
 	}
 	relay_unblock();
-	if (record_finish(&record) || record.lost_code)
-		return STATUS_FAILED;
+	if (!record_finish(&record) || record.lost_code)
+		return status ?: STATUS_FAILED;
 	relay_mirror_interrupt(&record.relay, status);
 	return status;
 }

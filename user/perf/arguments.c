@@ -83,6 +83,7 @@ static bool arguments_note(struct record_arguments *arguments, const char *name)
 		{ "cpu", NULL, &arguments->is_system_wide },
 		{ "no-buildid", NULL, &arguments->skips_cache },
 		{ "no-buildid-cache", NULL, &arguments->skips_cache },
+		{ "no-timestamp", NULL, &arguments->skips_time },
 		{ "help", NULL, &arguments->wants_help },
 	};
 
@@ -106,6 +107,7 @@ void record_arguments_init(int argc, char **argv, char *help, struct record_argu
 	*ret = (struct record_arguments){ 0 };
 	strbuf_add(&table.shorts, "+");
 	table_add(&table, 'h', "help", no_argument);
+	table_add(&table, 0, "no-timestamp", no_argument);
 	table_add(&table, 0, "jitdump", required_argument);
 	table_add(&table, 0, "jitdump-limit", required_argument);
 	for (char *line; (line = strsep(&help, "\n"));)

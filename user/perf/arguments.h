@@ -16,7 +16,7 @@ struct record_arguments {
 	const char *output, *clock, *pids, *tids, *user;
 	const char *dump_dir, *dump_limit;
 	const char *unsupported; /* an option with which perf writes several files */
-	bool is_system_wide, has_command, skips_cache, wants_help;
+	bool is_system_wide, has_command, skips_cache, skips_time, wants_help;
 };
 
 /* `argv[0]` is skipped. `help` is what `perf record -h` prints, and is changed. */

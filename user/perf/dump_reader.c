@@ -1,6 +1,8 @@
 #include "perf/dump_reader.h"
 
 #include <elf.h>
+#include <errno.h>
+#include <sys/file.h>
 
 #include "perf/eh_frame.h"
 #include "perf/jitdump.h"
@@ -75,7 +77,7 @@ static int load_compare(const void *left, const void *right)
 	return (a->name > b->name) - (a->name < b->name);
 }
 
-static const char *dump_read_header(struct cursor *file)
+static const char *dump_read_header(struct cursor *file, uint64_t *ret_time_ns)
 {
 	struct jitdump_header header;
 
@@ -89,6 +91,7 @@ static const char *dump_read_header(struct cursor *file)
 		return "it is of another architecture";
 	if (header.flags)
 		return "its clock is not CLOCK_MONOTONIC";
+	*ret_time_ns = header.time_ns;
 	cursor_seek(file, header.size);
 	return header.size < sizeof(header) || file->failed ? "its header is damaged" : NULL;
 }
@@ -96,11 +99,14 @@ static const char *dump_read_header(struct cursor *file)
 const char *jitdump_init(struct file_view view, struct jitdump *ret)
 {
 	struct cursor file = cursor_make(view.data, view.size);
-	const char *problem = dump_read_header(&file);
+	uint64_t begun_ns = 0;
+	const char *problem = dump_read_header(&file, &begun_ns);
 	struct jitdump_head head;
 	struct load next = { 0 };
 
-	*ret = (struct jitdump){ .view = view, .closed_ns = UINT64_MAX };
+	*ret = (struct jitdump){
+		.view = view, .begun_ns = begun_ns, .last_ns = begun_ns, .closed_ns = UINT64_MAX
+	};
 	if (problem)
 		return problem;
 	while (cursor_left(&file) && cursor_copy(&file, &head, sizeof(head))) {
@@ -122,6 +128,14 @@ void jitdump_deinit(struct jitdump *dump)
 {
 	file_view_deinit(&dump->view);
 	vec_deinit(&dump->loads);
+}
+
+bool jitdump_is_being_written(int fd)
+{
+	if (flock(fd, LOCK_SH | LOCK_NB))
+		return errno == EWOULDBLOCK;
+	flock(fd, LOCK_UN);
+	return false;
 }
 
 bool lines_next(struct cursor *lines, struct line_entry *entry)

@@ -23,14 +23,18 @@ struct load {
 struct jitdump {
 	struct file_view view;
 	VEC(struct load) loads; /* in order of time, and else as in the file */
-	uint64_t last_ns;	/* of any record */
-	uint64_t closed_ns;	/* UINT64_MAX if it was not */
-	bool is_cut;		/* in a record */
+	uint64_t begun_ns;
+	uint64_t last_ns;   /* of any record */
+	uint64_t closed_ns; /* UINT64_MAX if it was not */
+	bool is_cut;	    /* in a record */
 };
 
 /* Takes over `view`. Returns NULL, or what is wrong with it as in "it is empty". */
 const char *jitdump_init(struct file_view view, struct jitdump *ret);
 void jitdump_deinit(struct jitdump *dump);
+
+/* Its watcher holds a lock on it. */
+bool jitdump_is_being_written(int fd);
 
 struct line_entry {
 	uint64_t address;

@@ -8,26 +8,27 @@
 
 #include "arch/regs.h"
 #include "base/text.h"
+#include "perf/dump_reader.h"
 #include "perf/eh_frame.h"
 #include "perf/jitdump.h"
 
 #define FLUSH_BYTES (256 << 10)
-#define OLDER_DUMPS_MAX 1000
 
-static int dump_move_aside(int dir_fd, const char *name)
+/* Returns the number that it got, or 0 if there is none. */
+static int dump_move_aside(int dir_fd, const char *name, uint32_t pid)
 {
 	cleanup(closep) int fd =
 		openat(dir_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
 	if (fd < 0 && errno == ENOENT)
 		return 0;
-	if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
+	if (fd >= 0 && jitdump_is_being_written(fd))
 		return -EBUSY;
-	for (unsigned i = 1; i <= OLDER_DUMPS_MAX; i++) {
-		cleanup(freep) char *older = xasprintf("%s.%u", name, i);
+	for (int i = 1; i <= JITDUMP_OLDER_MAX; i++) {
+		cleanup(freep) char *older = xasprintf(JITDUMP_OLDER_NAME, pid, i);
 
 		if (faccessat(dir_fd, older, F_OK, AT_SYMLINK_NOFOLLOW))
-			return renameat(dir_fd, name, dir_fd, older) ? -errno : 0;
+			return renameat(dir_fd, name, dir_fd, older) ? -errno : i;
 	}
 	return -EEXIST;
 }
@@ -42,24 +43,27 @@ int dump_writer_init(int dir_fd, uint32_t pid, uint64_t start_ns, uint64_t limit
 					       .pid = pid,
 					       .time_ns = start_ns };
 	cleanup(freep) char *name = xasprintf(JITDUMP_NAME, pid);
-	int err = dump_move_aside(dir_fd, name);
+	int older = dump_move_aside(dir_fd, name, pid);
 
-	if (err)
-		return err;
+	if (older < 0)
+		return older;
 
 	cleanup(closep) int fd =
 		openat(dir_fd, name, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return errno == EEXIST ? -EBUSY : -errno;
 	flock(fd, LOCK_EX | LOCK_NB);
-	err = file_write(fd, &header, sizeof(header));
+
+	int err = file_write(fd, &header, sizeof(header));
 	if (err) {
 		unlinkat(dir_fd, name, 0);
 		return err;
 	}
-	*ret = (struct dump_writer){
-		.fd = take_fd(fd), .pid = pid, .limit = limit, .size = sizeof(header)
-	};
+	*ret = (struct dump_writer){ .fd = take_fd(fd),
+				     .pid = pid,
+				     .limit = limit,
+				     .size = sizeof(header),
+				     .older = older };
 	return 0;
 }
 

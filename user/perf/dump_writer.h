@@ -11,6 +11,7 @@
 struct dump_writer {
 	int fd;
 	uint32_t pid;
+	unsigned older; /* the number that the file before it got, or 0 */
 	uint64_t limit, size;
 	uint64_t next_index;
 	int error; /* DUMP_AT_LIMIT or a write's; after any, nothing more is written */

@@ -53,7 +53,22 @@ static bool output_is_stream(const char *output)
 	       (stat(output, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
-char *injection_folder(const char *output)
+/* In a shared folder, another user could choose what root writes over, or what its perf reads. */
+static bool owner_is_trusted(const struct stat *status)
+{
+	return status->st_uid == 0 || status->st_uid == geteuid();
+}
+
+static int output_check_link(const char *output)
+{
+	struct stat status;
+
+	if (lstat(output, &status) || !S_ISLNK(status.st_mode) || owner_is_trusted(&status))
+		return 0;
+	return log_fail(-EPERM, "%s is another user's link; give -o another name", output);
+}
+
+static char *injection_folder(const char *output)
 {
 	return xasprintf("%s.jit", output_is_stream(output) ? "perf.data" : output);
 }
@@ -64,13 +79,21 @@ static int job_open_folder(struct job *job)
 
 	if (job->folder)
 		return 0;
-	job->folder_fd = mkdir(folder, 0700) && errno != EEXIST
+
+	bool is_new = mkdir(folder, 0700) == 0;
+	job->folder_fd = !is_new && errno != EEXIST
 				 ? -1
 				 : open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	cleanup(freep) char *real = job->folder_fd < 0 ? NULL : realpath(folder, NULL);
-	if (!real)
+	struct stat status;
+	if (!real || fstat(job->folder_fd, &status))
 		return log_errno(-errno, "cannot make the folder %s", folder);
+	/* A file system may give what is made in it to another user, so only an older one counts.
+	 */
+	if (!is_new && !owner_is_trusted(&status))
+		return log_fail(-EPERM, "the folder %s is another user's; give -o another name",
+				folder);
 	job->folder = xasprintf("%s%s", text_starts_with(real, MAP_PREFIX) ? "/." : "", real);
 	return 0;
 }
@@ -247,6 +270,11 @@ static void job_tell(const struct job *job)
 			log_line("process %u has %s sample%s in generated code, but no dump",
 				 process->pid, units_count(process->unnamed).text,
 				 plural(process->unnamed));
+		if (process->early && told++ < PROCESSES_TOLD_MAX)
+			log_line("process %u has %s sample%s from before its dump began, which may "
+				 "be of code that was gone by then",
+				 process->pid, units_count(process->early).text,
+				 plural(process->early));
 		if (process->late && told++ < PROCESSES_TOLD_MAX)
 			log_line("process %u has %s sample%s from after its dump ended, which may "
 				 "be of code that came later",
@@ -261,7 +289,7 @@ static void job_tell(const struct job *job)
 		 job->folder ? "; the code is in " : "", job->folder ?: "");
 }
 
-int injection_run(const struct injection *injection)
+enum injection_end injection_run(const struct injection *injection)
 {
 	cleanup(job_deinit) struct job job = { .injection = injection,
 					       .progress = progress_make(),
@@ -270,20 +298,20 @@ int injection_run(const struct injection *injection)
 		open(injection->dump_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	int err = dump_dir_fd < 0 ? log_errno(-errno, "cannot open the folder of dumps %s",
 					      injection->dump_dir)
-				  : recording_init(injection->input_fd, injection->input,
+				  : output_check_link(injection->output) ?: recording_init(injection->input_fd, injection->input,
 						   &job.progress, &job.recording);
 
 	if (err)
-		return err;
+		return err == -EBADMSG ? INJECTION_BAD_INPUT : INJECTION_UNWRITTEN;
 	replay_init(&job.recording, dump_dir_fd, injection->dump_dir, &job.progress, &job.replay);
 	hash_foreach(process, job.replay.processes)
 		err = err ?: job_add_process(&job, process);
 	job_rename_own_programs(&job);
-	err = err ?: job_write_output(&job);
-	if (err)
-		return err;
+	if (err || job_write_output(&job))
+		return !err && output_is_stream(injection->output) ? INJECTION_STREAM_CUT
+								   : INJECTION_UNWRITTEN;
 	if (injection->perf)
 		job_fill_cache(&job);
 	job_tell(&job);
-	return job.replay.has_bad_dump ? -EBADMSG : 0;
+	return job.replay.has_bad_dump ? INJECTION_BAD_DUMP : INJECTION_DONE;
 }

@@ -14,8 +14,13 @@ struct injection {
 	const char *perf; /* to add the images to its cache; or NULL */
 };
 
-/* The malloc'ed path of the folder in which the output's images go. */
-char *injection_folder(const char *output);
+enum injection_end {
+	INJECTION_DONE,
+	INJECTION_BAD_DUMP, /* the output was written without it */
+	INJECTION_BAD_INPUT,
+	INJECTION_UNWRITTEN, /* which another try may mend */
+	INJECTION_STREAM_CUT,
+};
 
-/* Logs what it did, and any failure. With a bad dump it writes the output and fails. */
-int injection_run(const struct injection *injection);
+/* Logs what it did, and any failure. */
+enum injection_end injection_run(const struct injection *injection);

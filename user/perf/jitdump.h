@@ -6,7 +6,10 @@
 #define JITDUMP_MAGIC 0x4a695444
 #define JITDUMP_VERSION 1
 #define JITDUMP_NAME "jit-%u.dump"
+#define JITDUMP_OLDER_NAME JITDUMP_NAME ".%u" /* from 1 on */
+#define JITDUMP_OLDER_MAX 1000
 
+/* Its time is that of the attach. Code that was there by then has an earlier one. */
 struct jitdump_header {
 	uint32_t magic, version, size, machine, padding, pid;
 	uint64_t time_ns, flags;

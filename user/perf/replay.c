@@ -4,45 +4,19 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/log.h"
-#include "perf/jitdump.h"
+#include "perf/dump_choice.h"
 
 /* A dump dates code back to its process's start, which is a moment before perf sees the fork. */
 #define FORK_SLACK_NS NS_PER_S
 
 struct player {
 	struct replay *replay;
-	int dump_dir_fd;
-	const char *dump_dir;
+	struct dump_search search;
 };
 
 static void keep(void *entry)
 {
 	(void)entry;
-}
-
-static void player_open_dump(const struct player *player, struct profiled *process)
-{
-	cleanup(freep) char *name = xasprintf(JITDUMP_NAME, process->pid);
-	cleanup(closep) int fd = file_open_regular(player->dump_dir_fd, name);
-	struct file_view view = { 0 };
-
-	if (fd == -ENOENT)
-		return;
-
-	int err = fd < 0 ? fd : file_view_init(fd, &view);
-	const char *problem = err == -EINVAL ? "it is empty, or no plain file"
-			      : err	     ? strerror(-err)
-					     : jitdump_init(view, &process->dump);
-	process->has_dump = !problem;
-	if (problem) {
-		log_line("cannot use %s/%s: %s", player->dump_dir, name, problem);
-		player->replay->has_bad_dump = true;
-		jitdump_deinit(&process->dump);
-	} else if (process->dump.is_cut) {
-		log_line("%s/%s is truncated, and is used up to its last whole record",
-			 player->dump_dir, name);
-	}
 }
 
 static struct profiled *player_find(const struct player *player, uint32_t pid)
@@ -59,7 +33,10 @@ static struct profiled *player_find(const struct player *player, uint32_t pid)
 				      .low = UINT64_MAX,
 				      .epoch = 1 };
 	HASH_ADD(hh, player->replay->processes, pid, sizeof(pid), process);
-	player_open_dump(player, process);
+
+	int err = dump_choose(&player->search, pid, &process->dump);
+	process->has_dump = !err;
+	player->replay->has_bad_dump |= err && err != -ENOENT;
 	return process;
 }
 
@@ -102,6 +79,7 @@ static void process_see_sample(struct profiled *process, const struct sample_rec
 	process_advance(process, event->time_ns);
 	if (process_meet(process, sample->ip, event)) {
 		process->named++;
+		process->early += event->time_ns < process->dump.begun_ns;
 		process->late += event->time_ns > process->dump.closed_ns;
 	} else {
 		process->unnamed += code_map_find(&process->generated, sample->ip) != NULL;
@@ -143,12 +121,17 @@ static void process_see_fork(struct profiled *process, uint64_t time_ns)
 void replay_init(const struct recording *recording, int dump_dir_fd, const char *dump_dir,
 		 struct progress *progress, struct replay *ret)
 {
-	const struct player player = { ret, dump_dir_fd, dump_dir };
+	struct player player = { ret, { .dir_fd = dump_dir_fd, .dir = dump_dir } };
 	struct mapping_record mapping;
 	struct sample_record sample;
 	uint32_t pid;
 
 	*ret = (struct replay){ 0 };
+	/* What perf says of the mappings that were there before it has the time 0. */
+	vec_foreach(event, &recording->events) {
+		player.search.first_ns = player.search.first_ns ?: event->time_ns;
+		player.search.last_ns = event->time_ns;
+	}
 	vec_foreach(event, &recording->events) {
 		if (event_read_sample(recording, event, &sample))
 			process_see_sample(player_find(&player, sample.pid), &sample, event);

@@ -28,7 +28,7 @@ struct profiled {
 
 	/* Of the samples whose own address is in generated code or in a load. */
 	uint64_t named, unnamed;
-	uint64_t late; /* the named ones after the dump was closed */
+	uint64_t early, late; /* the named ones from before the dump began, and after it ended */
 
 	size_t next_load;
 	struct code_map code;

@@ -132,6 +132,8 @@ static void export_meet_runtime(struct code_export *export)
 
 	if (!export->has_output)
 		code_output_init(export->context, attachment->process, attachment->proc_fd,
+				 attachment->probes.tid ? attachment->probes.attached_ns
+							: clock_now_ns(),
 				 &export->output);
 	export->has_output = true;
 	for (int kind = 0; kind < CODE_KINDS; kind++)
@@ -244,7 +246,8 @@ void code_export_end_program(struct code_export *export)
 		program->sink.is_doubtful = true;
 		export_look(export, program->lost_records, true);
 		code_output_flush(&export->output, true);
-		export_tell_counts(export);
+		if (!export->output.is_left_to_another)
+			export_tell_counts(export);
 		runtime->sink = NULL;
 	}
 	live_memory_deinit(&program->live);

@@ -60,6 +60,7 @@ static void output_give_up_dump(struct code_output *output, int err)
 	output->dump_is_open = false;
 	if (err == -EBUSY) {
 		log_line("%s is left to the other watcher that is writing it", path);
+		output->is_left_to_another = true;
 	} else if (err == DUMP_AT_LIMIT) {
 		log_line("%s has reached its limit of %s, so later code is left out; raise "
 			 "--jitdump-limit",
@@ -71,7 +72,7 @@ static void output_give_up_dump(struct code_output *output, int err)
 }
 
 void code_output_init(struct export_context *context, const struct rec_process *process,
-		      int proc_fd, struct code_output *ret)
+		      int proc_fd, uint64_t attached_ns, struct code_output *ret)
 {
 	cleanup(closep) int thread_fd = proc_open_thread(proc_fd);
 	struct proc_status status = { 0 };
@@ -89,11 +90,14 @@ void code_output_init(struct export_context *context, const struct rec_process *
 		return;
 
 	int err = dump_writer_init(context->dump_dir_fd, process->pid,
-				   output_perf_time(ret, process->start_ns),
-				   context->options.dump_limit, &ret->dump);
+				   output_perf_time(ret, attached_ns), context->options.dump_limit,
+				   &ret->dump);
 	ret->dump_is_open = true;
 	if (err)
 		output_give_up_dump(ret, err);
+	else if (ret->dump.older)
+		log_line("an earlier watcher's dump is now %s/" JITDUMP_OLDER_NAME,
+			 context->options.dump_dir, process->pid, ret->dump.older);
 }
 
 void code_output_deinit(struct code_output *output)
@@ -112,9 +116,25 @@ static void output_check_dump(struct code_output *output, uint64_t time_ns)
 	output_give_up_dump(output, output->dump.error);
 }
 
+/* Precompiled code comes first and in bulk, and must leave room for the code that has no file. */
+static bool output_has_room(struct code_output *output, const struct code_record *code)
+{
+	const struct dump_writer *dump = &output->dump;
+
+	if (code->kind != CODE_IN_FILE ||
+	    dump->size + dump->pending.size + code->size < dump->limit / 2)
+		return true;
+	if (!output->skips_files)
+		log_line("process %u: further precompiled methods are left out, since its dump is "
+			 "half full; raise --jitdump-limit",
+			 dump->pid);
+	output->skips_files = true;
+	return false;
+}
+
 void code_output_add(struct code_output *output, const struct code_record *code)
 {
-	if (output->dump_is_open) {
+	if (output->dump_is_open && output_has_room(output, code)) {
 		dump_writer_add(&output->dump, code, output_perf_time(output, code->time_ns));
 		output_check_dump(output, code->time_ns);
 	}
@@ -141,6 +161,7 @@ static void output_write_map(struct code_output *output)
 		memcpy(output->map_counts, output->map_pending, sizeof(output->map_counts));
 	} else if (err == -EBUSY) {
 		log_line("%s is left to the process, which writes it itself", path);
+		output->is_left_to_another |= !output->context->options.dump_dir;
 	} else {
 		log_errno(err, "later code is left out of %s, which cannot be written", path);
 		output->context->has_failed = true;

@@ -39,7 +39,8 @@ struct code_output {
 	uint64_t suspended_ns;
 
 	struct dump_writer dump;
-	bool dump_is_open;
+	bool dump_is_open, skips_files;
+	bool is_left_to_another; /* the file that code_output_count() is of */
 	struct symbol_map map;
 	bool map_is_open;
 	uint64_t map_due_ns;
@@ -48,7 +49,7 @@ struct code_output {
 
 /* A file that cannot be written is announced, and left out from then on. */
 void code_output_init(struct export_context *context, const struct rec_process *process,
-		      int proc_fd, struct code_output *ret);
+		      int proc_fd, uint64_t attached_ns, struct code_output *ret);
 void code_output_deinit(struct code_output *output);
 
 void code_output_add(struct code_output *output, const struct code_record *code);

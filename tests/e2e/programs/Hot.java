@@ -11,6 +11,19 @@ public final class Hot {
         return sum;
     }
 
+    // Compiled, it has neither a call nor a safepoint.
+    static long mix(long sum) {
+        sum ^= 5;
+        sum = sum * 31 % 1000003 * 7919 % 1000033 * 7907 % 1000037 * 7901 % 1000039; // @java-mix
+        return sum;
+    }
+
+    static void spinMixing(long milliseconds) {
+        for (long end = System.nanoTime() + milliseconds * 1000000; System.nanoTime() < end;)
+            for (int i = 0; i < 1000; i++)
+                result = mix(result);
+    }
+
     static void spin(long milliseconds) {
         for (long end = System.nanoTime() + milliseconds * 1000000; System.nanoTime() < end;)
             result = checksum(result, 100000);
@@ -21,6 +34,8 @@ public final class Hot {
             if (step.equals("gate")) {
                 System.out.println("ready " + new File("/proc/self").getCanonicalFile().getName());
                 System.in.read();
+            } else if (step.startsWith("mix=")) {
+                spinMixing(Long.parseLong(step.split("=")[1]));
             } else {
                 spin(Long.parseLong(step.split("=")[1]));
             }

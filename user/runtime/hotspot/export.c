@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "memory/cached.h"
 #include "runtime/hotspot/export_blob.h"
+#include "runtime/hotspot/methods.h"
 
 #define MAP_BYTES_MAX (32U << 20) /* 2 GB of code, in the smallest segments */
 #define BLOCKS_PER_CACHE 256
@@ -59,13 +60,15 @@ static struct block *export_find(const struct cache_export *export, uint64_t sta
 	return block && block->range.start == start ? block : NULL;
 }
 
-static void sink_read_count(struct code_sink *sink, const struct jvm *jvm, struct memory *memory)
+/* `pending` is for a method that the JVM has added, and counts next. */
+static void sink_read_count(struct code_sink *sink, const struct jvm *jvm, struct memory *memory,
+			    unsigned pending)
 {
 	struct peek peek = { memory, !jvm->compile_count };
 	uint64_t count = peek_u64(&peek, jvm->compile_count);
 
 	if (!peek.failed)
-		code_sink_count(sink, count);
+		code_sink_count(sink, count + pending);
 }
 
 /* Without its recipe, the blob may have been replaced since; then it is left to a scan. */
@@ -74,13 +77,15 @@ void cache_export_hit(struct cache_export *export, const struct jvm *jvm,
 {
 	struct memory_layers both = memory_layers_make(copied, sink->memory);
 	struct code_record origin = { .time_ns = hit->head.time_ns, .tid = hit->head.tid };
+	struct method method;
 	struct blob blob;
 	char byte;
 
 	if (!memory_read(copied, hit->args[0], &byte, 1) ||
 	    !blob_read(jvm, &both.memory, hit->args[0], &blob) || blob.end <= blob.address)
 		return;
-	sink_read_count(sink, jvm, copied);
+	sink_read_count(sink, jvm, copied,
+			method_read(jvm, &both.memory, blob.method, &method) && !method.is_native);
 
 	struct block block = { .range = { blob.address - jvm->layout.code.block_size.offset,
 					  blob.end },
@@ -186,7 +191,7 @@ void cache_export_scan(struct cache_export *export, const struct jvm *jvm, bool 
 	uint8_t *maps[CODE_HEAPS_MAX] = { 0 };
 	size_t counts[CODE_HEAPS_MAX] = { 0 };
 
-	sink_read_count(sink, jvm, sink->memory);
+	sink_read_count(sink, jvm, sink->memory, 0);
 	sink->is_doubtful |= !jvm->build->code_added && sink->count != export->count;
 	export->count = sink->count;
 

@@ -112,8 +112,8 @@ static void blob_list_lines(const struct jvm *jvm, struct memory *memory, const 
 		    lister_add_innermost(&lister, covered, scope))
 			covered = offset;
 	}
-	/* With no record at all, the code is still known to be of this method. */
-	if (!record->lines.count)
+	if (!record->lines.count &&
+	    method_is_one_line(jvm, memory, &lister_find_source(&lister, blob->method)->method))
 		lister_add(&lister, 0, &(struct scope){ .method = blob->method });
 }
 

@@ -68,6 +68,7 @@ static void jvm_read_flags(struct jvm *jvm, struct peek *peek)
 		const char *name;
 		bool *value;
 	} flags[] = {
+		{ "DebugNonSafepoints", &jvm->has_fine_lines },
 		{ "UseCompressedOops", &jvm->heap.narrow_oops },
 		{ "UseCompressedClassPointers", &jvm->heap.narrow_classes },
 		{ "UseCompactObjectHeaders", &jvm->heap.compact_headers },

@@ -50,6 +50,7 @@ struct jvm {
 	uint64_t interpreter, interpreter_size, call_stub_return;
 	uint64_t method_vtable; /* that of Object's methods, which may be the archive's copy */
 
+	bool has_fine_lines;	/* for all compiled code, and not only its safepoints */
 	uint64_t compile_count; /* the address of that counter, if code is exported; else 0 */
 
 	bool knows_objects;

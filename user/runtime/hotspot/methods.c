@@ -34,30 +34,59 @@ static uint32_t peek_signed(const struct jvm *jvm, struct peek *peek, uint64_t *
 }
 
 /* The table follows the bytecodes, and holds steps of index and line. */
+struct line_walk {
+	struct peek peek;
+	uint64_t at, end;
+	uint32_t index, line;
+};
+
+static struct line_walk line_walk_make(const struct jvm *jvm, struct memory *memory,
+				       const struct method *method)
+{
+	uint64_t start = method->code + method->code_size;
+	struct line_walk walk = { { memory, false }, start, start + LINE_TABLE_BYTES_MAX, 0, 0 };
+
+	if (!(peek_field(&walk.peek, method->body, jvm->layout.method.flags) & HAS_LINE_TABLE))
+		walk.peek.failed = true;
+	return walk;
+}
+
+static bool line_walk_next(const struct jvm *jvm, struct line_walk *walk)
+{
+	walk->peek.failed |= walk->at >= walk->end;
+
+	uint8_t step = peek_uint(&walk->peek, walk->at++, 1);
+	bool is_long = step == LINE_LONG_FORM;
+	walk->index += is_long ? peek_signed(jvm, &walk->peek, &walk->at) : step >> 3U;
+	walk->line += is_long ? peek_signed(jvm, &walk->peek, &walk->at) : step & 7U;
+	return step && !walk->peek.failed;
+}
+
 uint32_t method_find_line(const struct jvm *jvm, struct memory *memory, const struct method *method,
 			  uint32_t wanted)
 {
-	struct peek peek = { memory, false };
-	uint64_t at = method->code + method->code_size, end = at + LINE_TABLE_BYTES_MAX;
-	uint32_t index = 0, line = 0, best_index = 0, best_line = 0;
+	struct line_walk walk = line_walk_make(jvm, memory, method);
+	uint32_t best_index = 0, best_line = 0;
 
-	if (!(peek_field(&peek, method->body, jvm->layout.method.flags) & HAS_LINE_TABLE))
-		return 0;
-	while (at < end) {
-		uint8_t step = peek_uint(&peek, at++, 1);
-
-		if (!step)
-			return peek.failed ? 0 : best_line;
-		index += step == LINE_LONG_FORM ? peek_signed(jvm, &peek, &at) : step >> 3U;
-		line += step == LINE_LONG_FORM ? peek_signed(jvm, &peek, &at) : step & 7U;
-		if (index == wanted && !peek.failed)
-			return line;
-		if (index < wanted && index >= best_index) {
-			best_index = index;
-			best_line = line;
+	while (line_walk_next(jvm, &walk)) {
+		if (walk.index == wanted)
+			return walk.line;
+		if (walk.index < wanted && walk.index >= best_index) {
+			best_index = walk.index;
+			best_line = walk.line;
 		}
 	}
-	return 0;
+	return walk.peek.failed ? 0 : best_line;
+}
+
+bool method_is_one_line(const struct jvm *jvm, struct memory *memory, const struct method *method)
+{
+	struct line_walk walk = line_walk_make(jvm, memory, method);
+
+	for (uint32_t last = 0; line_walk_next(jvm, &walk); last = walk.line)
+		if (last && walk.line != last)
+			return false;
+	return !walk.peek.failed;
 }
 
 static char *class_read_source_file(const struct jvm *jvm, struct memory *memory, uint64_t class)

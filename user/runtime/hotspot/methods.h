@@ -33,6 +33,7 @@ void method_names_deinit(struct method_names *names);
 /* 0 if it has none there. */
 uint32_t method_find_line(const struct jvm *jvm, struct memory *memory, const struct method *method,
 			  uint32_t wanted);
+bool method_is_one_line(const struct jvm *jvm, struct memory *memory, const struct method *method);
 
 /* Sets a frame's name, file and line. False, with nothing set, if its name cannot be read. */
 bool method_describe(const struct jvm *jvm, struct memory *memory, uint64_t address,

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/strbuf.h"
+#include "base/text.h"
 #include "native/binary.h"
 #include "runtime/mono/aot.h"
 #include "runtime/mono/symbol_file.h"
@@ -12,13 +14,14 @@
 #define FILE_BYTES_MAX (256U << 20)
 #define SYMBOL_BYTES_MAX (512U << 20) /* for one process */
 #define POINTS_MAX 16384	      /* each look-up reads the method's whole table */
+#define NAMES_TOLD_MAX 5
 
 /* One assembly. Its bytes are held only while an AOT image is being named. */
 struct source {
 	size_t file; /* an index of the sink's */
 	char *mvid;
 	struct symbol_file symbols;
-	bool has_warned;
+	bool has_warned, has_code;
 	struct file_view view;
 	struct assembly *assembly;
 };
@@ -116,6 +119,7 @@ static void source_list_lines(struct source *source, uint32_t pid, const struct 
 {
 	seq_point_list points = { 0 };
 
+	source->has_code = true;
 	if (source->symbols.pdb || source->symbols.mdb)
 		mono_code_list_points(code, &points);
 	for (size_t i = 0; i < points.count && points.count <= POINTS_MAX; i++) {
@@ -236,4 +240,23 @@ void mono_export_images(struct mono_export *export, struct code_sink *sink)
 		if (mapping->start && mapping->flags & MAPPING_EXECUTABLE)
 			export_image(export, sink, export->files_with_code);
 	}
+}
+
+void mono_export_tell_missing(const struct mono_export *export, const struct code_sink *sink)
+{
+	struct strbuf names = { 0 };
+	size_t count = 0;
+
+	vec_foreach(source, &export->sources) {
+		const char *path = sink->files.items[source->file].mapping.path;
+
+		if (path && source->has_code && !source->symbols.pdb && !source->symbols.mdb &&
+		    !source->symbols.error && count++ < NAMES_TOLD_MAX)
+			strbuf_add(&names, "%s%s", count > 1 ? ", " : "", text_basename(path));
+	}
+	if (count > NAMES_TOLD_MAX)
+		strbuf_add(&names, " and %zu more", count - NAMES_TOLD_MAX);
+	if (count)
+		log_line("process %u: no lines, for lack of a .pdb or .mdb file, in %s", sink->pid,
+			 names.text);
 }

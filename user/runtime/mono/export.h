@@ -25,3 +25,6 @@ void mono_export_code(struct mono_export *export, struct code_sink *sink,
 
 /* Gives the methods of each AOT image that is new among the sink's files. */
 void mono_export_images(struct mono_export *export, struct code_sink *sink);
+
+/* Names the assemblies that had code and no symbol file. */
+void mono_export_tell_missing(const struct mono_export *export, const struct code_sink *sink);

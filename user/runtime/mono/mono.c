@@ -116,6 +116,8 @@ static bool mono_export(struct runtime *runtime, bool is_last)
 	if (runtime->sink->is_doubtful || is_last)
 		jit_table_scan(jit, runtime->sink->memory);
 	mono_export_images(&jit->export, runtime->sink);
+	if (is_last)
+		mono_export_tell_missing(&jit->export, runtime->sink);
 	return true;
 }
 
