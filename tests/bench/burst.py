@@ -27,7 +27,7 @@ SMALL_METHOD = """
     }}
 """
 
-# Those that mcs runs have 158 bytes of IL on average, by `mono -O=-aot --stats`. This has 157.
+# Those that mcs runs have 158 bytes of IL on average, by `mono -O=-aot --stats`. This has 166.
 AVERAGE_METHOD = """
     static long m{n}(long sum) {{
         var names = new System.Collections.Generic.List<string>();

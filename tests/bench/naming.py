@@ -5,9 +5,7 @@ from pathlib import Path
 import javac
 import workload
 from support.java import Jdk
-from support.perf import PERF, read_samples
-from support.process import Process
-from support.targets import JITSCOPE, Mono, environment
+from support.targets import Mono
 
 RUNS = 1
 UNNAMED_TARGET = 0.01
@@ -15,17 +13,9 @@ UNNAMED_TARGET = 0.01
 
 def measure(runtime: Mono | Jdk, folder: Path, runs: int) -> bool:
     command = (workload if isinstance(runtime, Mono) else javac).compiler_command(runtime, folder)
-    env = environment() | {"HOME": str(folder)}
-    env["PATH"] += f":{Path(PERF).parent}"
-    generated = []
-
-    for _ in range(runs):
-        with Process([JITSCOPE, "perf", "record", "-e", "cpu-clock:u", "-o", "perf.data", "--", *command],
-                     cwd=folder, env=env) as record:
-            if record.finish().status != 0:
-                raise RuntimeError(f"failed: {record}")
-        generated += [sample for sample in read_samples(env, folder / "perf.data", with_lines=False)
-                      if sample.is_generated]
+    generated = [sample for _ in range(runs)
+                 for sample in workload.profile(["--", *command], folder, with_lines=False)
+                 if sample.is_generated]
     unnamed = sum(sample.name == "[unknown]" or "could not be read" in sample.name for sample in generated)
     print(f"  {unnamed} of {len(generated)} samples in generated code have no name "
           f"({unnamed / len(generated):.2%}, target under {UNNAMED_TARGET:.0%})")

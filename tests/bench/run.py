@@ -8,6 +8,7 @@ script    a script runs Monos that throw at once: are the probes in soon enough?
 javac     javac is sampled live and killed: how many of its threads come out whole?
 threads   `threads -p` beside jstack and jhsdb, on a JVM with 200 threads
 burst     50,000 methods are compiled under --jitdump: is any lost, and what does it cost?
+hot       a loop under `perf record`: how many samples are on its method and line?
 naming    mcs and javac under `perf record`: how many samples in generated code have no name?
 """
 
@@ -22,6 +23,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import burst  # noqa: E402
+import hot  # noqa: E402
 import javac  # noqa: E402
 import latency  # noqa: E402
 import naming  # noqa: E402
@@ -32,9 +34,10 @@ import unwind  # noqa: E402
 from support.java import JDKS  # noqa: E402
 from support.targets import MONOS  # noqa: E402
 
+PERF_BENCHMARKS = {"burst": burst, "hot": hot, "naming": naming}
 MONO_BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead, "script": script,
-                   "burst": burst, "naming": naming}
-JDK_BENCHMARKS = {"javac": javac, "threads": threads, "burst": burst, "naming": naming}
+                   **PERF_BENCHMARKS}
+JDK_BENCHMARKS = {"javac": javac, "threads": threads, **PERF_BENCHMARKS}
 SUITES = (("Mono", MONOS, MONO_BENCHMARKS), ("JDK", JDKS, JDK_BENCHMARKS))
 
 

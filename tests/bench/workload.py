@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from support.perf import PERF, Sample, read_samples
 from support.process import Process
 from support.targets import JITSCOPE, Mono, environment
 
@@ -69,6 +70,16 @@ def run_time_s(command: Command, folder: Path) -> float:
         if process.finish().status != 0:
             raise RuntimeError(f"failed: {process}")
         return time.monotonic() - began
+
+
+def profile(scope: Command, folder: Path, with_lines: bool) -> list[Sample]:
+    env = environment() | {"HOME": str(folder)}
+    env["PATH"] += f":{Path(PERF).parent}"
+    with Process([JITSCOPE, "perf", "record", "-e", "cpu-clock:u", "-o", "perf.data", *scope],
+                 cwd=folder, env=env) as record:
+        if record.finish().status != 0:
+            raise RuntimeError(f"failed: {record}")
+    return read_samples(env, folder / "perf.data", with_lines)
 
 
 def spread(seconds: list[float]) -> str:
