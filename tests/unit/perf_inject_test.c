@@ -228,7 +228,7 @@ static void output_has_each_mapping_before_its_sample(void **state)
 	cleanup(recording_deinit) struct recording output;
 	struct mapping_record mapping;
 	struct sample_record sample;
-	uint64_t end = 0, ends[6] = { 0 }, offset;
+	uint64_t end = 0, ends[6] = { 0 };
 	size_t count = 0;
 
 	dump_make(*state);
@@ -240,8 +240,11 @@ static void output_has_each_mapping_before_its_sample(void **state)
 			ends[count++] = end;
 	}
 	assert_memory_equal(ends, ((uint64_t[]){ 0x3000, 32, 32, 32, 16, 0x3000 }), sizeof(ends));
-	memcpy(&offset, output.view.data + output.data_end, sizeof(offset));
-	assert_string_equal(output.view.data + offset, FEATURE_TEXT);
+
+	struct cursor features = cursor_make(output.view.data, output.view.size);
+	cursor_seek(&features, output.data_end);
+	cursor_seek(&features, cursor_u64(&features));
+	assert_string_equal(cursor_string(&features) ?: "", FEATURE_TEXT);
 }
 
 static void damaged_recordings(void **state)

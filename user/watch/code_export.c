@@ -88,9 +88,7 @@ static void export_begin_program(struct code_export *export)
 {
 	const struct rec_process *process = export->attachment->process;
 	struct program *program = &export->program;
-
-	*program = (struct program){ .memory.read = program_read, .live.fd = -1 };
-	program->sink = (struct code_sink){
+	const struct code_sink sink = {
 		.add = export_add,
 		.wants_detail = export->context->options.dump_dir,
 		.pid = process->pid,
@@ -98,6 +96,8 @@ static void export_begin_program(struct code_export *export)
 		.opener = { .open = holdings_open, .context = export->holdings },
 		.is_doubtful = true,
 	};
+
+	*program = (struct program){ .sink = sink, .memory.read = program_read, .live.fd = -1 };
 }
 
 struct code_export *code_export_new(struct export_context *context, struct attachment *attachment,
