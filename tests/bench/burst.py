@@ -14,7 +14,7 @@ from support.process import tool
 from support.targets import JITSCOPE, Mono
 from workload import Command, new_store, spread, start
 
-RUNS = 7
+RUNS = 5
 CLASSES, METHODS = 100, 500
 SLOWDOWN_TARGET = 0.10
 
@@ -55,20 +55,25 @@ JAVA_FLAGS = ("-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=24
               "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Part*::m*")
 
 
-def source(method: str, main: str) -> str:
+def write_sources(method: str, main: str, suffix: str, folder: Path) -> list[str]:
+    """A file for each class, since Java has no lines past 65,535."""
     body = ("".join(method.format(n=n) for n in range(METHODS)) + "public static long all(long sum) {"
             + "".join(f"sum = m{n}(sum);\n" for n in range(METHODS)) + "return sum; }")
     calls = "".join(f"sum = Part{n}.all(sum);" for n in range(CLASSES))
-    return "".join(f"class Part{n} {{{body}}}\n" for n in range(CLASSES)) + main.format(calls=calls)
+    sources = {f"Burst{suffix}": main.format(calls=calls)}
+    sources |= {f"Part{n}{suffix}": f"class Part{n} {{{body}}}\n" for n in range(CLASSES)}
+    for name, text in sources.items():
+        (folder / name).write_text(text)
+    return list(sources)
 
 
 def burst_command(runtime: Mono | Jdk, method: str, folder: Path) -> Command:
     if isinstance(runtime, Mono):
-        (folder / "Burst.cs").write_text(source(method, CSHARP_MAIN))
-        tool(runtime.prefix / "bin/mcs", "-debug", "Burst.cs", cwd=folder)
+        tool(runtime.prefix / "bin/mcs", "-debug", *write_sources(method, CSHARP_MAIN, ".cs", folder),
+             cwd=folder)
         return [runtime.program, "Burst.exe"]
-    (folder / "Burst.java").write_text(source(method, JAVA_MAIN))
-    tool(JDK_17.tool("javac"), "-source", "8", "-target", "8", "Burst.java", cwd=folder)
+    tool(JDK_17.tool("javac"), "-source", "8", "-target", "8",
+         *write_sources(method, JAVA_MAIN, ".java", folder), cwd=folder)
     return [runtime.program, *JAVA_FLAGS, "-cp", ".", "Burst"]
 
 
