@@ -40,14 +40,21 @@ static void classify_move(const ZydisDecodedInstruction *decoded,
 		insn->form = store ? INSN_STORE_GLOBAL : INSN_LOAD_GLOBAL;
 }
 
+static bool decode_full(const uint8_t *code, size_t size, ZydisDecodedInstruction *ret,
+			ZydisDecodedOperand *ret_operands)
+{
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, ret, ret_operands));
+}
+
 bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction decoded;
-	ZydisDecoder decoder;
 
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, &decoded, operands)))
+	if (!decode_full(code, size, &decoded, operands))
 		return false;
 
 	*ret = (struct instruction){ .address = address, .length = decoded.length };
@@ -119,4 +126,42 @@ bool instruction_scan_address_global(const uint8_t *code, size_t size, uint64_t 
 		return true;
 	}
 	return false;
+}
+
+static bool changes_argument_or_flow(const ZydisDecodedInstruction *decoded,
+				     const ZydisDecodedOperand *operands)
+{
+	for (int i = 0; i < decoded->operand_count; i++)
+		if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+		    (operands[i].reg.value == ZYDIS_REGISTER_RIP ||
+		     ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64,
+						      operands[i].reg.value) == ZYDIS_REGISTER_RDI))
+			return true;
+	return false;
+}
+
+size_t instruction_find_quick_site(const uint8_t *code, size_t size)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction decoded;
+	size_t site = SIZE_MAX;
+
+	for (size_t at = 0; at < size; at += decoded.length) {
+		if (!decode_full(code + at, size - at, &decoded, operands))
+			return 0;
+
+		bool is_jump = decoded.meta.category == ZYDIS_CATEGORY_COND_BR ||
+			       decoded.meta.category == ZYDIS_CATEGORY_UNCOND_BR;
+		bool is_direct = is_jump && operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+		if (site == SIZE_MAX && (is_direct || decoded.mnemonic == ZYDIS_MNEMONIC_PUSH))
+			site = at;
+		if (site == SIZE_MAX && changes_argument_or_flow(&decoded, operands))
+			return 0;
+		/* In a loop it would be hit again, and a table of cases may lead anywhere. */
+		if (is_jump &&
+		    (!is_direct || at + decoded.length + operands[0].imm.value.u <= site))
+			return 0;
+	}
+	return site == SIZE_MAX ? 0 : site;
 }

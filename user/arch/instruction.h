@@ -42,3 +42,9 @@ bool instruction_find_call_before(const uint8_t *code, size_t size, uint64_t end
  */
 bool instruction_scan_address_global(const uint8_t *code, size_t size, uint64_t address, size_t *at,
 				     struct instruction *ret);
+
+/*
+ * Where in a function's `code` a uprobe sees each call's first argument at the least cost, as an
+ * offset. Linux emulates a push or a jump; any other instruction it steps over, at a second trap.
+ */
+size_t instruction_find_quick_site(const uint8_t *code, size_t size);

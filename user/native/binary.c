@@ -237,6 +237,17 @@ uint64_t binary_function_entry(struct binary *binary, uint64_t address)
 	return is_entry ? start : 0;
 }
 
+uint64_t binary_quick_site(struct binary *binary, uint64_t entry)
+{
+	struct code_walk walk = code_walk_from(binary, entry);
+	struct cursor text = section_bytes(&binary->text);
+
+	cursor_seek(&text, entry - binary->text.header.sh_addr);
+
+	const uint8_t *code = cursor_bytes(&text, walk.end - entry);
+	return entry + (code ? instruction_find_quick_site(code, walk.end - entry) : 0);
+}
+
 struct code_walk code_walk_from(struct binary *binary, uint64_t address)
 {
 	struct code_walk walk = { .binary = binary };

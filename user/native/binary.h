@@ -42,6 +42,9 @@ uint64_t binary_find_code(struct binary *binary, const void *bytes, size_t size)
 /* The entry of the function that holds `address`; 0 in a part that the compiler split off. */
 uint64_t binary_function_entry(struct binary *binary, uint64_t address);
 
+/* The place for a frequent probe that reads the first argument of the function at `entry`. */
+uint64_t binary_quick_site(struct binary *binary, uint64_t entry);
+
 /* Decodes a function from its start, so that each instruction is at a proven boundary. */
 struct code_walk {
 	struct binary *binary;

@@ -132,5 +132,6 @@ void hotspot_follow_code(struct binary *binary, struct runtime_build *common)
 	if (!commit || binary_function_entry(binary, commit) != commit)
 		return;
 	build->code_added = commit;
-	add_site(common, commit, HOTSPOT_SITE_CODE_ADDED, SITE_ROUTINE, RECIPE_OF_PROCESS, 0);
+	add_site(common, binary_quick_site(binary, commit), HOTSPOT_SITE_CODE_ADDED, SITE_ROUTINE,
+		 RECIPE_OF_PROCESS, 0);
 }
