@@ -72,6 +72,18 @@ class Native(Snapshots, Case):
         self.assertRegex(listing, rf"snapshot +SIGTERM from .* \(pid {os.getpid()}\)\n")
         self.assertRegex(self.show(), r"^STATE  native: snapshot of 202 threads at SIGTERM from")
 
+    def test_threads_that_end_meanwhile_hide_no_others(self):
+        targets = [self.start([native(), "gate", "leaving_threads=300", "named_thread=bystander", "gate"])
+                   for _ in range(20)]
+        watcher = self.start_watch([target.await_gate() for target in targets], "--snapshot-on", "USR1")
+        for count, target in enumerate(targets, 1):
+            target.open_gate()
+            target.await_gate()
+            os.kill(target.pid, signal.SIGUSR1)
+            self.await_snapshots(watcher, count)
+        for report in self.reports():
+            self.assert_calls(thread_where(report, name="bystander"), ("idle_thread", "idle-thread"))
+
     def test_handler_that_exits_at_once(self):
         run, pid = self.start_native("on_sigterm=exit_at_once", "gate")
         os.kill(pid, signal.SIGTERM)

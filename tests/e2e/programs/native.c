@@ -1,5 +1,6 @@
 /* The native target: runs steps (see steps.h), and adds those that concern signal handlers. */
 #include <pthread.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -208,6 +209,33 @@ void die_of_timer(void)
 	timer_create(CLOCK_MONOTONIC, NULL, &timer);
 	timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1000000 }, NULL);
 	park();
+}
+
+static sem_t leaving;
+
+static void start_leaving(int number)
+{
+	(void)number;
+	sem_post(&leaving);
+}
+
+static void *leave_soon_after(void *microseconds)
+{
+	sem_wait(&leaving);
+	sem_post(&leaving);
+	usleep((size_t)microseconds);
+	return NULL;
+}
+
+/* They end one by one in the milliseconds after SIGUSR1. */
+void leaving_threads(const char *count)
+{
+	pthread_t thread;
+
+	sem_init(&leaving, 0, 0);
+	signal(SIGUSR1, start_leaving);
+	for (size_t i = 0; i < strtoul(count, NULL, 10); i++)
+		pthread_create(&thread, NULL, leave_soon_after, (void *)(i * 15));
 }
 
 static void *run_steps(void *steps)
