@@ -6,14 +6,27 @@ import shutil
 import signal
 import time
 import unicodedata
+from pathlib import Path
 
 from support.case import KILLED, SEGFAULTED, Case, MonoCase, each_mono, require
+from support.process import wait_until
 from support.report import crashed_thread, frame_named, main_thread, names, place, thread_where
 from support.targets import MONO_6_12, build_library, library, native
 
 HOSTILE_TEXT = 'a"b\\c\x1b[31m\x07\r\n\x9bé世'  # Workers.Hostile in Target.cs
 HOSTILE_BYTES = b'<"\\\x1b[2J\n\xff\xc2\x9b\xe4>'
 FRESH = "Shop.Faults:Fresh ()"
+
+
+def await_held(run, *paths):
+    """`run` opens a file a moment after its command maps it."""
+    def held():
+        try:
+            return {link.readlink() for link in Path(f"/proc/{run.pid}/fd").iterdir()}
+        except FileNotFoundError:
+            return set()
+
+    wait_until(lambda: held() >= {path.resolve() for path in paths}, lambda: f"it holds {held()}")
 MAIN = "Shop.Program:Main (string[])"
 
 
@@ -61,6 +74,8 @@ class Native(HostileText, Case):
                 start = self.start if late else self.start_run
                 process = start([program, "gate", "fault_inlined"])
                 process.await_gate()
+                if not late:
+                    await_held(process, program, program.with_name("libsteps.so"))
                 change(program)
                 report = (self.watch_crash if late else self.finish_crash)(process, SEGFAULTED)
                 self.assert_calls(crashed_thread(report), ("parse_row", "parse-row"),
@@ -86,6 +101,7 @@ class Native(HostileText, Case):
         impostor = build_library(self.new_folder(), "-Dpark=impostor", "-O2")
         run = self.start_run([program, "named_thread=bystander", "gate"])
         pid = run.await_gate()
+        await_held(run, program.with_name("libsteps.so"))
         program.with_name("libsteps.so").write_bytes(impostor.read_bytes())
         os.kill(pid, signal.SIGKILL)
         report = self.finish_crash(run.wait(), KILLED)
@@ -157,5 +173,6 @@ class Managed(HostileText, MonoCase):
         assembly = self.copy_of(self.mono.assembly())
         run = self.start_run([self.mono.program, assembly, "gate", "fresh"])
         run.await_gate()
+        await_held(run, assembly)
         assembly.unlink()
         self.assert_calls(main_thread(self.finish_crash(run, KILLED)), (FRESH, None), (MAIN, None))
