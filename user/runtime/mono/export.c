@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/strbuf.h"
 #include "base/text.h"
@@ -15,6 +16,7 @@
 #define SYMBOL_BYTES_MAX (512U << 20) /* for one process */
 #define POINTS_MAX 16384	      /* each look-up reads the method's whole table */
 #define NAMES_TOLD_MAX 5
+#define FILE_WAIT_NS (500 * NS_PER_MS)
 
 /* One assembly. Its bytes are held only while an AOT image is being named. */
 struct source {
@@ -155,6 +157,19 @@ static void export_send(const struct mono_export *export, struct code_sink *sink
 	}
 	sink->add(sink, record);
 	line_list_deinit(&record->lines);
+}
+
+bool mono_export_awaits_file(struct mono_export *export, const struct code_sink *sink,
+			     const struct mono_code *code)
+{
+	if (!sink->wants_detail || !code->token)
+		return false;
+	export_find_symbols(export, sink);
+	if (export_find_source(export, code->mvid))
+		return false;
+	export->patience_ns = export->patience_ns ?: clock_now_ns() + FILE_WAIT_NS;
+	export->is_waiting = clock_now_ns() < export->patience_ns;
+	return export->is_waiting;
 }
 
 void mono_export_code(struct mono_export *export, struct code_sink *sink,

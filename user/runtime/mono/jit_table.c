@@ -192,6 +192,11 @@ static bool table_add(struct jit_table *table, struct memory *memory, uint64_t d
 	}
 
 	struct jit_entry *known = (struct jit_entry *)code_map_find(&table->map, start);
+	if (table->runtime->sink && !hit && !known &&
+	    mono_export_awaits_file(&table->export, table->runtime->sink, code)) {
+		mono_code_free(code);
+		return false;
+	}
 	if (table->runtime->sink)
 		table_export(table, memory, &entry, known, hit);
 	entry.range.bytes = entry_bytes(&entry);

@@ -113,12 +113,15 @@ static bool mono_export(struct runtime *runtime, bool is_last)
 {
 	struct jit_table *jit = &mono_of(runtime)->jit;
 
+	jit->export.is_waiting = false;
+	if (is_last)
+		jit->export.patience_ns = clock_now_ns();
 	if (runtime->sink->is_doubtful || is_last)
 		jit_table_scan(jit, runtime->sink->memory);
 	mono_export_images(&jit->export, runtime->sink);
 	if (is_last)
 		mono_export_tell_missing(&jit->export, runtime->sink);
-	return true;
+	return !jit->export.is_waiting;
 }
 
 static void mono_begin_report(struct runtime *runtime, struct target *target, struct memory *memory)
