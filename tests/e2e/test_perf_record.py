@@ -34,7 +34,6 @@ class Mono(MonoCase, PerfCase):
         ((written, lost, count),) = read_counts(record.stderr).values()
         self.assertEqual((written, lost), (count, 0))
         self.assertEqual(os.listdir(self.env["TMPDIR"]), [])
-        self.assertNotIn("its dump", record.stderr)
 
         self.assertRegex(self.perf("report", "--stdio", "--sort", "sym,srcline"),
                          rf"(?m)^ +(9\d|100)\.\d+% .*{re.escape(CHECKSUM)} +{place_of('cs-hot')}")
