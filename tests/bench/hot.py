@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from support.java import Jdk
-from support.perf import HOT_SHARE, place_of
+from support.perf import CHECKSUM, HOT_SHARE, JAVA_CHECKSUM, place_of
 from support.targets import Mono
 from workload import Command, profile, start
 
@@ -11,8 +11,8 @@ RUNS = 1
 
 
 def hot_share(runtime: Mono | Jdk, scope: Command, folder: Path, runs: int) -> float:
-    hot = (("Shop.Hot:Checksum (long,int)", place_of("cs-hot")) if isinstance(runtime, Mono)
-           else ("shop.Hot.checksum(JJ)J", place_of("java-hot")))
+    hot = ((CHECKSUM, place_of("cs-hot")) if isinstance(runtime, Mono)
+           else (JAVA_CHECKSUM, place_of("java-hot")))
     samples = [sample for _ in range(runs) for sample in profile(scope, folder, with_lines=True)]
     return sum((sample.name, sample.place) == hot for sample in samples) / len(samples)
 

@@ -16,6 +16,7 @@ from support.targets import MONO_6_12, build_library, library, native
 HOSTILE_TEXT = 'a"b\\c\x1b[31m\x07\r\n\x9bé世'  # Workers.Hostile in Target.cs
 HOSTILE_BYTES = b'<"\\\x1b[2J\n\xff\xc2\x9b\xe4>'
 FRESH = "Shop.Faults:Fresh ()"
+MAIN = "Shop.Program:Main (string[])"
 
 
 def await_held(run, *paths):
@@ -27,7 +28,6 @@ def await_held(run, *paths):
             return set()
 
     wait_until(lambda: held() >= {path.resolve() for path in paths}, lambda: f"it holds {held()}")
-MAIN = "Shop.Program:Main (string[])"
 
 
 class HostileText:

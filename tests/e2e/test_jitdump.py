@@ -10,10 +10,9 @@ from support.case import KILLED, Case, MonoCase, each_mono
 from support.java import QUICK_TOOL
 from support.java_case import JavaCase, each_jdk
 from support.jitdump import read_counts, read_dump, read_map
+from support.perf import CHECKSUM
 from support.process import tool, wait_until
 from support.targets import JITSCOPE, MONO_6_8, marked_line
-
-CHECKSUM = "Shop.Hot:Checksum (long,int)"
 
 
 class DumpCase(Case):

@@ -5,12 +5,10 @@ import resource
 import shutil
 import signal
 
+from support.case import NOBODY
 from support.jitdump import add_marker
-from support.perf import QUICK, PerfCase
+from support.perf import CHECKSUM, QUICK, PerfCase
 from support.targets import JITSCOPE, MONO_6_8
-
-CHECKSUM = "Shop.Hot:Checksum (long,int)"
-NOBODY = 65534
 
 
 class Inject(PerfCase):

@@ -11,12 +11,10 @@ from support.case import MonoCase, each_mono
 from support.java import JDK_17
 from support.java_case import JavaCase, each_jdk
 from support.jitdump import read_counts, read_dump
-from support.perf import QUICK, PerfCase, place_of
+from support.perf import CHECKSUM, JAVA_CHECKSUM, QUICK, PerfCase, place_of
 from support.process import wait_until
 from support.targets import JITSCOPE, MONO_6_8
 
-CHECKSUM = "Shop.Hot:Checksum (long,int)"
-JAVA_CHECKSUM = "shop.Hot.checksum(JJ)J"
 JAVA_MIX = "shop.Hot.mix(J)J"
 FOR_EVER = "spin=600000"
 BRIEFLY = ("--", "sleep", "0.5")

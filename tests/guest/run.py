@@ -14,7 +14,7 @@ from support import runner  # noqa: E402
 from support.case import IMPORT_STACK, Case  # noqa: E402
 from support.java import jar, small_jdk  # noqa: E402
 from support.java_case import LOAD_STACK, MAIN, WORKER, WORKER_STACK  # noqa: E402
-from support.perf import PERF, QUICK  # noqa: E402
+from support.perf import CHECKSUM, PERF, QUICK  # noqa: E402
 from support.report import crashed_thread, main_thread, parse, thread_where  # noqa: E402
 from support.targets import JITSCOPE, MONO_6_8, library, native  # noqa: E402
 
@@ -148,7 +148,7 @@ class Guest(Case):
 
     def test_perf_record_of_the_host(self):
         samples = Counter(int(line.split()[0]) for line in self.results["samples"].decode().splitlines()
-                          if line.endswith(" Shop.Hot:Checksum (long,int)"))
+                          if line.endswith(f" {CHECKSUM}"))
         log = self.results["perf.log"].decode()[-3000:]
         self.assertEqual(len(samples), 2, log)
         self.assertIn(int(self.results["hot.pid"]), samples)

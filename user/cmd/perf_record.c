@@ -223,9 +223,8 @@ static bool record_finish(const struct record *record)
 		       (record->spool_fd < 0 || record_pass_on(record) == 0);
 
 	if (is_kept && end == INJECTION_UNWRITTEN)
-		log_line("the recording is as perf made it; to try again: jitscope perf inject -i "
-			 "%s "
-			 "-o OUT --jitdump %s",
+		log_line("the recording is as perf made it; to try again: "
+			 "jitscope perf inject -i %s -o OUT --jitdump %s",
 			 record->spool_fd < 0 ? record->output : "IN", injection.dump_dir);
 	else
 		record_remove_dumps(record);

@@ -296,20 +296,27 @@ enum injection_end injection_run(const struct injection *injection)
 					       .folder_fd = -1 };
 	cleanup(closep) int dump_dir_fd =
 		open(injection->dump_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	int err = dump_dir_fd < 0 ? log_errno(-errno, "cannot open the folder of dumps %s",
-					      injection->dump_dir)
-				  : output_check_link(injection->output) ?: recording_init(injection->input_fd, injection->input,
-						   &job.progress, &job.recording);
 
+	if (dump_dir_fd < 0) {
+		log_errno(-errno, "cannot open the folder of dumps %s", injection->dump_dir);
+		return INJECTION_UNWRITTEN;
+	}
+	if (output_check_link(injection->output))
+		return INJECTION_UNWRITTEN;
+
+	int err = recording_init(injection->input_fd, injection->input, &job.progress,
+				 &job.recording);
 	if (err)
 		return err == -EBADMSG ? INJECTION_BAD_INPUT : INJECTION_UNWRITTEN;
 	replay_init(&job.recording, dump_dir_fd, injection->dump_dir, &job.progress, &job.replay);
 	hash_foreach(process, job.replay.processes)
 		err = err ?: job_add_process(&job, process);
 	job_rename_own_programs(&job);
-	if (err || job_write_output(&job))
-		return !err && output_is_stream(injection->output) ? INJECTION_STREAM_CUT
-								   : INJECTION_UNWRITTEN;
+	if (err)
+		return INJECTION_UNWRITTEN;
+	if (job_write_output(&job))
+		return output_is_stream(injection->output) ? INJECTION_STREAM_CUT
+							   : INJECTION_UNWRITTEN;
 	if (injection->perf)
 		job_fill_cache(&job);
 	job_tell(&job);

@@ -17,6 +17,8 @@ PERF = shutil.which("perf")
 QUICK = ("-e", "cpu-clock:u", "-F", "997", "--no-bpf-event")
 
 HOT_SHARE = 0.9
+CHECKSUM = "Shop.Hot:Checksum (long,int)"
+JAVA_CHECKSUM = "shop.Hot.checksum(JJ)J"
 
 
 @dataclass(frozen=True)

@@ -191,10 +191,9 @@ static bool hotspot_export(struct runtime *runtime, bool is_last)
 			 "several times a second, and its times are that rough",
 			 runtime->sink->pid);
 	if (!hotspot->export.has_scanned && runtime->sink->wants_detail && !jvm->has_fine_lines)
-		log_line("process %u: each Java line is that of the next call or safepoint; for "
-			 "exact "
-			 "ones, start it with -XX:+UnlockDiagnosticVMOptions "
-			 "-XX:+DebugNonSafepoints",
+		log_line("process %u: each Java line is that of the next call or safepoint; "
+			 "for exact ones, start it with "
+			 "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
 			 runtime->sink->pid);
 	/* A JVM makes its compilers' counters late in its start. */
 	if (!jvm->compile_count) {
