@@ -107,6 +107,14 @@ static __always_inline void sweep_enrol(struct bpf_iter__task *context, struct t
 	request->mode = SWEEP_DONE;
 }
 
+static __always_inline bool task_is_last_thread(struct task_struct *task)
+{
+	void *signal = BPF_CORE_READ(task, signal);
+
+	return BPF_CORE_READ(task, thread_node.next) ==
+	       signal + bpf_core_field_offset(struct signal_struct, thread_head);
+}
+
 SEC("iter.s/task")
 int on_sweep(struct bpf_iter__task *context)
 {
@@ -115,8 +123,10 @@ int on_sweep(struct bpf_iter__task *context)
 	__u32 own_tid = task_ns_tid(own_task);
 	struct sweep_request *request = bpf_map_lookup_elem(&requests, &own_tid);
 
-	if (!request || request->mode == SWEEP_DONE || !task || !task->mm ||
-	    (task->flags & PF_EXITING))
+	if (!request || request->mode == SWEEP_DONE || !task)
+		return 0;
+	request->is_cut = !task_is_last_thread(task);
+	if (!task->mm || (task->flags & PF_EXITING))
 		return 0;
 
 	if (request->mode == SWEEP_ENROL) {

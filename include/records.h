@@ -276,8 +276,9 @@ enum sweep_mode {
 
 /* Keyed by the tid of the jitscope thread that reads the iterator. */
 struct sweep_request {
-	__u32 mode;  /* enum sweep_mode */
-	__u32 flags; /* enum process_flag, for SWEEP_ENROL */
+	__u32 mode;   /* enum sweep_mode */
+	__u32 flags;  /* enum process_flag, for SWEEP_ENROL */
+	__u32 is_cut; /* set by BPF: the last thread that it met has others after it */
 };
 
 /* Who last sent a signal to a PROCESS_NAMED. */

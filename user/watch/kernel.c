@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "capture.skel.h"
 #include "watch/links.h"
 
@@ -13,6 +14,7 @@
 #define JOBS_MIN 64
 #define CRASH_RESERVE_MIN (3U << 20) /* a whole stack, the mappings and the runtime's tables */
 #define VERDICT_RESERVE (64U << 10)
+#define SWEEP_RETRY_NS NS_PER_S
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr, which Debian 12's libbpf predates. */
@@ -245,12 +247,27 @@ static ssize_t iterator_read(int fd, char *printed, size_t size)
 	}
 }
 
+/* Leaves in `request` what BPF made of it. */
+static ssize_t sweep_pass(struct kernel *kernel, int link, struct sweep_request *request,
+			  void *printed, size_t size)
+{
+	int requests = bpf_map__fd(kernel->bpf->maps.requests);
+	uint32_t own_tid = gettid();
+	cleanup(closep) int fd = bpf_iter_create(link);
+	int err = fd < 0 ? fd : bpf_map_update_elem(requests, &own_tid, request, BPF_ANY);
+
+	if (err)
+		return err;
+
+	ssize_t result = iterator_read(fd, printed, size);
+	return bpf_map_lookup_and_delete_elem(requests, &own_tid, request) ?: result;
+}
+
 ssize_t kernel_sweep(struct kernel *kernel, uint32_t pid, struct sweep_request request,
 		     void *printed, size_t size)
 {
 	union bpf_iter_link_info scope = { .task.pid = pid };
-	int requests = bpf_map__fd(kernel->bpf->maps.requests);
-	uint32_t own_tid = gettid();
+	uint64_t deadline_ns = clock_now_ns() + SWEEP_RETRY_NS;
 
 	/* To the kernel, 0 means every process. */
 	if (!pid)
@@ -258,14 +275,18 @@ ssize_t kernel_sweep(struct kernel *kernel, uint32_t pid, struct sweep_request r
 
 	cleanup(closep) int link =
 		link_iterator(bpf_program__fd(kernel->bpf->progs.on_sweep), &scope);
-	cleanup(closep) int fd = link < 0 ? link : bpf_iter_create(link);
-	int err = fd < 0 ? fd : bpf_map_update_elem(requests, &own_tid, &request, BPF_ANY);
-	if (err)
-		return err;
+	if (link < 0)
+		return link;
 
-	ssize_t result = iterator_read(fd, printed, size);
-	bpf_map_delete_elem(requests, &own_tid);
-	return result;
+	/* The kernel ends a pass early, and silently, if the thread that it just visited exits. */
+	for (;;) {
+		struct sweep_request pass = request;
+		ssize_t result = sweep_pass(kernel, link, &pass, printed, size);
+
+		if (result < 0 || pass.mode == SWEEP_DONE || !pass.is_cut ||
+		    clock_now_ns() >= deadline_ns)
+			return result;
+	}
 }
 
 struct own_programs *own_programs_new(void)

@@ -7,9 +7,6 @@
 #define SAMPLERS_MAX 256
 #define SAMPLE_WAIT_US 500
 
-/* The kernel ends a pass early, and silently, if the thread that it has just visited exits. */
-#define QUIET_PASSES 3
-
 /* Returns once each thread's records are in the ring, or after a fraction of a second. */
 static void sweep_threads(struct kernel *kernel, uint32_t pid, enum sweep_mode mode)
 {
@@ -17,19 +14,17 @@ static void sweep_threads(struct kernel *kernel, uint32_t pid, enum sweep_mode m
 	uint64_t deadline_ns = clock_now_ns() + SWEEP_TIME_NS;
 	uint32_t running[SAMPLERS_MAX];
 	int samplers[SAMPLERS_MAX];
-	unsigned quiet_passes = 0;
 
 	do {
 		ssize_t size = kernel_sweep(kernel, pid, request, running, sizeof(running));
 
-		if (size < 0 || (!size && ++quiet_passes == QUIET_PASSES))
+		if (size <= 0)
 			return;
 
 		size_t count = size / sizeof(*running);
 		for (size_t i = 0; i < count; i++)
 			samplers[i] = running[i] ? kernel_attach_sampler(kernel, running[i]) : -1;
-		if (count)
-			usleep(SAMPLE_WAIT_US);
+		usleep(SAMPLE_WAIT_US);
 		for (size_t i = 0; i < count; i++)
 			closep(&samplers[i]);
 	} while (clock_now_ns() < deadline_ns);
