@@ -5,13 +5,14 @@ PREFIX ?= /usr/local
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 JNI_INCLUDE ?= /usr/lib/jvm/java-17-openjdk-amd64/include
+DYGRAPHS ?= /usr/share/javascript/dygraphs
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
-PACKAGES := libbpf libdeflate libdw libelf jansson libseccomp libsystemd libxxhash libzstd zlib
+PACKAGES := libbpf libdeflate libdw libelf jansson libmicrohttpd libseccomp libsystemd libxxhash libzstd zlib
 WARNINGS := -Wall -Wextra -Werror
-INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/bpf
+INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/web
 COMPILE := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) $(INCLUDES)
 BPF_COMPILE := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 $(WARNINGS) -Iinclude -Ivmlinux
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lunistring -ldl -pthread
@@ -22,6 +23,8 @@ UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SKELETONS := $(BPF_SOURCES:%.bpf.c=$(BUILD)/%.skel.h)
+ASSETS := $(sort $(wildcard web/*)) $(DYGRAPHS)/dygraph.min.js $(DYGRAPHS)/dygraph.min.css
+ASSET_LIST := $(BUILD)/web/asset_list.h
 JITSCOPE := $(BUILD)/jitscope
 
 C_FILES = $(shell find bpf demo include tests user vmlinux -name '*.[ch]' -o -name '*.cpp' | sort)
@@ -49,6 +52,11 @@ $(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/* include/* vmlinux/*) | have-packa
 $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
+$(ASSET_LIST): web $(wildcard $(ASSETS)) | have-packages
+	@mkdir -p $(@D)
+	@number=0; for path in $(ASSETS); do number=$$((number + 1)); \
+		echo "ASSET(asset_$$number, \"$${path##*/}\", \"$$path\")"; done > $@
+
 # $(1): the folder under BUILD. $(2): the variable that holds its flags.
 define flavour
 $(BUILD)/$(1)/%.o: %.c | have-packages
@@ -56,6 +64,7 @@ $(BUILD)/$(1)/%.o: %.c | have-packages
 	$$(CC) $$(COMPILE) $$($(2)) -MMD -MP -c -o $$@ $$<
 
 $(BUILD)/$(1)/user/watch/kernel.o: $(BUILD)/bpf/capture.skel.h
+$(BUILD)/$(1)/user/serve/assets.o: $(ASSET_LIST)
 $(BUILD)/$(1)/user/live/copier.o: $(BUILD)/bpf/live.skel.h
 
 $(BUILD)/$(1)/libjitscope.a: $(SOURCES:%.c=$(BUILD)/$(1)/%.o)
@@ -106,7 +115,7 @@ guest-test:
 bench: $(JITSCOPE)
 	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/bench/run.py
 
-lint: $(SKELETONS)
+lint: $(SKELETONS) $(ASSET_LIST)
 	@scripts/deps.sh check lint
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter-out bpf/%,$(filter %.c,$(C_FILES))) | \
@@ -116,6 +125,7 @@ lint: $(SKELETONS)
 	clang-tidy --quiet $(BPF_SOURCES) -- $(BPF_COMPILE)
 	shellcheck $(SHELL_FILES)
 	pyflakes3 tests
+	eslint web
 
 format:
 	clang-format -i $(C_FILES)

@@ -96,6 +96,7 @@ struct job {
 		struct rec_exit exit;
 		struct rec_mapping mapping;
 		struct rec_probe probe;
+		struct rec_vitals sample;
 		__u8 bytes[RECORD_FILL_MAX + sizeof(struct piece_head) + PIECE_MAX];
 	};
 };

@@ -1,6 +1,7 @@
 /* The programs that follow processes in scope through fork, exec, mmap and exit. */
 #pragma once
 
+#include "counting.h"
 #include "snapshot.h"
 
 #define S_IFMT 0170000
@@ -60,6 +61,8 @@ int on_fork(const __u64 *args)
 	struct task_struct *parent_task = (void *)args[0], *task = (void *)args[1];
 	struct process *parent = process_of(parent_task);
 
+	if (parent && task->tgid == parent_task->tgid)
+		tally_count_thread(parent);
 	if (!parent || task->tgid == parent_task->tgid || !(parent->flags & PROCESS_CHILDREN))
 		return 0;
 	/* What a crash handler forks, such as gdb or a watchdog, gets no report. */
@@ -105,6 +108,7 @@ int on_exec(const __u64 *args)
 	process->verdict_ns = process->provisional = 0;
 	process->suspect.task = NULL;
 	process->exec_count++;
+	tally_clear(process);
 	process_send(process, task, PROCESS_EXECUTED, 0);
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* The uprobe program. The site that its cookie names says what to copy and what it means. */
 #pragma once
 
+#include "counting.h"
 #include "death.h"
 
 /* A fatal path is entered within microseconds of its fault; an older one is not its cause. */
@@ -15,10 +16,28 @@ static __always_inline const struct signal_event *probe_fault(struct job *job,
 	return &thread->fault;
 }
 
+static __always_inline __u64 probe_argument(struct probe_site *site, const __u64 *args)
+{
+	return site->arg == 0 ? args[0] : site->arg == 1 ? args[1] : args[2];
+}
+
+static __always_inline void probe_count(struct job *job, struct probe_site *site)
+{
+	__u64 args[PROBE_ARGS];
+	__u32 flags = 0;
+
+	regs_call_args(&job->regs, args);
+	if (site->uncounted_flags)
+		bpf_probe_read_user(&flags, sizeof(flags),
+				    (void *)probe_argument(site, args) + site->flags_offset);
+	if (!(flags & site->uncounted_flags))
+		tally_count(job->number, site->role);
+}
+
 static __always_inline void probe_send(struct job *job, struct process *process,
 				       struct probe_site *site, bool wake)
 {
-	__u64 args[PROBE_ARGS], arg = site->arg;
+	__u64 args[PROBE_ARGS];
 	__u32 entry = site->entry;
 
 	regs_call_args(&job->regs, args);
@@ -30,11 +49,7 @@ static __always_inline void probe_send(struct job *job, struct process *process,
 		job->recipe.verdict_ns = job->head.time_ns;
 	}
 	job->recipe.base = job->regs.ip - site->address;
-	recipe_run(job, entry,
-		   arg == 0   ? args[0]
-		   : arg == 1 ? args[1]
-			      : args[2],
-		   RECIPE_STEPS_AT_PROBE);
+	recipe_run(job, entry, probe_argument(site, args), RECIPE_STEPS_AT_PROBE);
 
 	job->probe = (struct rec_probe){ .base = job->recipe.base, .purpose = site->purpose };
 	job->probe.lost_records = process->lost_records;
@@ -100,10 +115,12 @@ static __always_inline int probe_hit(void *context)
 	if (!job)
 		return 0;
 	job_read_regs(job, task);
+	if (site->role != ROLE_NONE)
+		probe_count(job, site);
 	if (site->verdict == SITE_ROUTINE) {
 		job->tier = TIER_ROUTINE;
 		probe_send(job, process, site, !process_code_is_known(process));
-	} else {
+	} else if (site->verdict != SITE_SILENT) {
 		probe_fatal(job, process, task, site);
 	}
 	job_end(job, process);

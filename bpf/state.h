@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pid.h"
+#include "tally.h"
 
 #define PROCESSES_MAX 8192
 
@@ -58,6 +59,8 @@ DEFINE_HASH(mapped_files, BPF_MAP_TYPE_LRU_HASH, struct mapped_file, __u8, 8192,
 DEFINE_HASH(books, BPF_MAP_TYPE_HASH, struct file_id, struct recipe_book, 128, 0);
 DEFINE_HASH(process_books, BPF_MAP_TYPE_HASH, struct process_book_key, struct recipe_book,
 	    PROCESSES_MAX, BPF_F_NO_PREALLOC);
+DEFINE_HASH(tallies, BPF_MAP_TYPE_HASH, __u64, struct tally, PROCESSES_MAX, BPF_F_NO_PREALLOC);
+DEFINE_HASH(plans, BPF_MAP_TYPE_HASH, __u64, struct counter_plan, PROCESSES_MAX, BPF_F_NO_PREALLOC);
 DEFINE_HASH(sites, BPF_MAP_TYPE_HASH, __u64, struct probe_site, 1024, 0);
 DEFINE_HASH(requests, BPF_MAP_TYPE_HASH, __u32, struct sweep_request, 256, 0);
 

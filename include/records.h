@@ -26,6 +26,7 @@ enum rec_kind {
 	REC_WITHDRAWN,	  /* the head alone: the process has outlived a provisional verdict */
 	REC_MAPPINGS_END, /* the head alone; it closes a snapshot's mappings */
 	REC_SNAPSHOT_END, /* struct rec_snapshot_end */
+	REC_VITALS,	  /* struct rec_vitals of tally.h */
 };
 
 /* Records that belong together have the same tid and lane, and come in order. */
@@ -237,10 +238,19 @@ struct rec_probe {
 
 enum site_verdict {
 	SITE_ROUTINE,
+	SITE_SILENT,	      /* it sends no REC_PROBE */
 	SITE_PROVISIONAL,     /* as SITE_FATAL, but withdrawn if the call returns and all goes on */
 	SITE_FATAL,	      /* the process will die, for a reason that starts here */
 	SITE_FATAL_OF_FAULT,  /* it will die of this thread's last fault */
 	SITE_FATAL_OF_EITHER, /* of that fault if the stack shows its handler, else as SITE_FATAL */
+};
+
+/* What a site adds to the process's tally. */
+enum site_role {
+	ROLE_NONE,
+	ROLE_PAUSE_BEGIN, /* the runtime starts to stop all its threads */
+	ROLE_PAUSE_END,
+	ROLE_COMPILED,
 };
 
 /* A uprobe's cookie is the key of one of these. */
@@ -251,6 +261,11 @@ struct probe_site {
 	__u16 entry;  /* the recipe to run, or RECIPE_NONE */
 	__u8 arg;     /* the argument that it runs on */
 	__u8 verdict; /* enum site_verdict */
+	__u16 role;   /* enum site_role */
+
+	/* A hit is not counted if the 32 bits at that offset of the argument have one of these. */
+	__u16 flags_offset;
+	__u32 uncounted_flags;
 };
 
 /* What user space tells BPF about a process. It lapses at an exec, and when bound_tid ends. */

@@ -36,6 +36,9 @@ needs_build() {
 		zlib1g-dev header zlib.h
 		libzstd-dev header zstd.h
 		libdeflate-dev header libdeflate.h
+		libmicrohttpd-dev header microhttpd.h
+		libncurses-dev header curses.h
+		libjs-dygraphs file ${DYGRAPHS:-/usr/share/javascript/dygraphs}/dygraph.min.js
 	EOF
 }
 
@@ -62,6 +65,13 @@ needs_test() {
 		util-linux tool unshare
 		libc6-dbg package libc6-dbg
 		python3-jsonschema python_module jsonschema
+		prometheus tool promtool
+		python3-prometheus-client python_module prometheus_client
+		chromium tool chromium
+		chromium-driver tool chromedriver
+		python3-selenium python_module selenium
+		fonts-dejavu-core package fonts-dejavu-core
+		tmux tool tmux
 	EOF
 }
 
@@ -83,6 +93,7 @@ needs_lint() {
 		clang-tidy tool clang-tidy
 		shellcheck tool shellcheck
 		pyflakes3 tool pyflakes3
+		eslint tool eslint
 	EOF
 }
 

@@ -18,6 +18,7 @@ static const char help[] =
 	"  watch -p PID         report the crashes of running processes\n"
 	"  threads -p PID       print the stacks of a running process, without stopping it\n"
 	"  threads --core FILE  print the stacks in a core file\n"
+	"  counters -p PID      print the counters of a running JVM or Mono, once or as a stream\n"
 	"  crashes [list]       list the stored reports\n"
 	"  crashes show [ID]    print a report, by default the newest\n"
 	"  perf record ...      run perf record, and name the Java and Mono code in its samples\n"
@@ -27,14 +28,15 @@ static const char help[] =
 	"  -h, --help           print this help; after a command, that command's\n"
 	"  --version            print the version\n"
 	"\n"
-	"run, watch, threads -p and perf record need root.\n";
+	"All but crashes, threads --core and perf inject need root.\n";
 
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "run", cmd_run },	    { "watch", cmd_watch }, { "threads", cmd_threads },
-	{ "crashes", cmd_crashes }, { "perf", cmd_perf },   { "doctor", cmd_doctor },
+	{ "run", cmd_run },	      { "watch", cmd_watch },	  { "threads", cmd_threads },
+	{ "counters", cmd_counters }, { "crashes", cmd_crashes }, { "perf", cmd_perf },
+	{ "doctor", cmd_doctor },
 };
 
 int main(int argc, char **argv)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 void json_set_text(json_t *object, const char *key, const char *bytes)
@@ -24,6 +25,24 @@ void json_set_int(json_t *object, const char *key, int64_t value)
 void json_set_hex(json_t *object, const char *key, uint64_t value)
 {
 	json_object_set_new(object, key, json_sprintf("0x%" PRIx64, value));
+}
+
+struct time_text boot_time_text(uint64_t boot_ns)
+{
+	uint64_t ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns() + boot_ns;
+	time_t seconds = ns / NS_PER_S;
+	struct time_text time;
+	struct tm utc;
+	size_t length = strftime(time.text, sizeof(time.text), "%FT%T", gmtime_r(&seconds, &utc));
+
+	snprintf(time.text + length, sizeof(time.text) - length, ".%06uZ",
+		 (unsigned)(ns % NS_PER_S / NS_PER_US));
+	return time;
+}
+
+void json_set_boot_time(json_t *object, const char *key, uint64_t boot_ns)
+{
+	json_object_set_new(object, key, json_string(boot_time_text(boot_ns).text));
 }
 
 const char *json_get_text(const json_t *object, const char *key)

@@ -11,6 +11,14 @@ void json_set_int(json_t *object, const char *key, int64_t value);
 /* Addresses and offsets are "0x…" strings, since JSON numbers lose bits past 2^53. */
 void json_set_hex(json_t *object, const char *key, uint64_t value);
 
+struct time_text {
+	char text[40];
+};
+
+/* A time of BPF's clock, as RFC 3339. */
+struct time_text boot_time_text(uint64_t boot_ns);
+void json_set_boot_time(json_t *object, const char *key, uint64_t boot_ns);
+
 /* Returns NULL unless the member is a string. */
 const char *json_get_text(const json_t *object, const char *key);
 bool json_get_hex(const json_t *object, const char *key, uint64_t *ret);

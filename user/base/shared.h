@@ -5,3 +5,4 @@
 
 #include "recipe.h"
 #include "records.h"
+#include "tally.h"

@@ -71,6 +71,13 @@ void text_trim_end(char *text)
 		text[--length] = '\0';
 }
 
+uint32_t text_to_count(const char *text, uint32_t max)
+{
+	unsigned long number = strtoul(text, NULL, 10);
+
+	return text[strspn(text, "0123456789")] || number > max ? 0 : number;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

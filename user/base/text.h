@@ -20,6 +20,9 @@ char *text_for_terminal(const char *bytes);
 /* Removes trailing newlines and blanks, in place. */
 void text_trim_end(char *text);
 
+/* Returns 0 unless the text is a number from 1 to `max`. */
+uint32_t text_to_count(const char *text, uint32_t max);
+
 bool text_starts_with(const char *text, const char *prefix);
 
 /* The part of `path` after its last slash; points into `path`. */

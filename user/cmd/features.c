@@ -64,6 +64,22 @@ static int parse_signals(const char *command, const char *list, uint64_t *set)
 	return 0;
 }
 
+static int parse_endpoint(const char *command, const char *option, const char *text,
+			  struct endpoint *ret)
+{
+	const char *problem = endpoint_parse(text, ret);
+
+	return problem ? usage_error(command, "%s cannot use '%s': %s", option, text, problem) : 0;
+}
+
+int parse_agent(const char *command, const char *origin, const char *text,
+		struct watch_options *options)
+{
+	cleanup(freep) char *problem = agent_settings_parse(text, &options->agent);
+
+	return problem ? usage_error(command, "%s: %s", origin, problem) : 0;
+}
+
 int feature_parse(const char *command, int option, char **argv, struct watch_options *options)
 {
 	switch (option) {
@@ -85,6 +101,20 @@ int feature_parse(const char *command, int option, char **argv, struct watch_opt
 	case OPTION_PERF_MAP:
 		options->export.wants_map = true;
 		return 0;
+	case OPTION_LISTEN:
+		return parse_endpoint(command, "--listen", optarg, &options->serve.listen);
+	case OPTION_METRICS_LISTEN:
+		return parse_endpoint(command, "--metrics-listen", optarg,
+				      &options->serve.metrics_listen);
+	case OPTION_METRICS_RAW:
+		vec_push(&options->serve.raw_patterns, optarg);
+		return *optarg ? 0
+			       : usage_error(command, "--metrics-raw is empty; '*' selects all");
+	case OPTION_TOKEN_FILE:
+		options->serve.token_file = optarg;
+		return 0;
+	case OPTION_AGENT:
+		return parse_agent(command, "--agent", optarg, options);
 	case OPTION_DEBUGINFOD:
 		options->debuginfod = true;
 		return 0;
@@ -98,6 +128,10 @@ int feature_check(const char *command, const struct watch_options *options)
 	if (options->private && export_is_wanted(&options->export))
 		return usage_error(command,
 				   "--jitdump and --perf-map store names, which --private forbids");
+	if (options->serve.token_file && !options->serve.listen.size)
+		return usage_error(command, "--token-file needs --listen");
+	if (options->serve.raw_patterns.count && !serve_is_wanted(&options->serve))
+		return usage_error(command, "--metrics-raw needs --listen or --metrics-listen");
 	return 0;
 }
 

@@ -16,6 +16,11 @@ enum feature_option {
 	OPTION_JITDUMP,
 	OPTION_JITDUMP_LIMIT,
 	OPTION_PERF_MAP,
+	OPTION_LISTEN,
+	OPTION_METRICS_LISTEN,
+	OPTION_METRICS_RAW,
+	OPTION_TOKEN_FILE,
+	OPTION_AGENT,
 	OPTION_OWN, /* the first that a command may use */
 };
 
@@ -29,12 +34,22 @@ enum feature_option {
 	{ "jitdump", required_argument, NULL, OPTION_JITDUMP }, \
 	{ "jitdump-limit", required_argument, NULL, OPTION_JITDUMP_LIMIT }, \
 	{ "perf-map", no_argument, NULL, OPTION_PERF_MAP }, \
+	{ "listen", required_argument, NULL, OPTION_LISTEN }, \
+	{ "metrics-listen", required_argument, NULL, OPTION_METRICS_LISTEN }, \
+	{ "metrics-raw", required_argument, NULL, OPTION_METRICS_RAW }, \
+	{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE }, \
+	{ "agent", required_argument, NULL, OPTION_AGENT }, \
 	{ "help", no_argument, NULL, 'h' }
 
 #define FEATURES_HELP \
 	"  --dir DIR              store reports in DIR/crashes (default " DEFAULT_DIR ")\n" \
 	"  --private              store no names, paths or messages\n" \
 	"  --snapshot-on SIGNAL   store all threads when SIGNAL arrives, as in TERM,USR1 or 15\n" \
+	"  --listen [HOST:]PORT   serve the dashboard, the API and /metrics; HOST is loopback if left out\n" \
+	"  --token-file FILE      the token that the dashboard and the API need (default: a new one)\n" \
+	"  --metrics-listen ADDR  serve /metrics alone, as in 0.0.0.0:9401\n" \
+	"  --metrics-raw PATTERN  add the runtime's own counters that match to /metrics\n" \
+	"  --agent SETTINGS       send counters as Mono's agent does, as in address=HOST:PORT,frequency=5\n" \
 	"  --jitdump DIR          write each runtime's code and lines to DIR/jit-PID.dump, for perf\n" \
 	"  --jitdump-limit SIZE   the most for one such file, as in 200M (default 1G)\n" \
 	"  --perf-map             keep the names of that code in /tmp/perf-PID.map\n" \
@@ -53,6 +68,10 @@ enum feature_option {
 int feature_parse(const char *command, int option, char **argv, struct watch_options *options);
 
 int parse_dump_limit(const char *command, const char *text, uint64_t *ret);
+
+/* `origin` is the option or variable that the settings came from. A usage error is logged. */
+int parse_agent(const char *command, const char *origin, const char *text,
+		struct watch_options *options);
 
 /* Call it after the last option. A conflict is a usage error, and is logged. */
 int feature_check(const char *command, const struct watch_options *options);

@@ -9,6 +9,8 @@
 #include "report/query.h"
 #include "report/view.h"
 
+#define AGENT_VARIABLE "MONO_PERF_AGENT"
+
 enum {
 	OPTION_USER = OPTION_OWN,
 };
@@ -46,10 +48,16 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static void run_deinit(struct run *run)
+static void run_forget_report(struct run *run)
 {
 	json_decref(run->report);
 	free(run->report_path);
+}
+
+static void run_deinit(struct run *run)
+{
+	run_forget_report(run);
+	watch_options_deinit(&run->options);
 }
 
 /* Wrappers such as strace and timeout raise the signal that their child died of. */
@@ -77,7 +85,7 @@ static void run_on_report(void *context, const struct report_notice *notice)
 	int rank = !is_own ? RANK_DESCENDANT : notice_is_echo(notice) ? RANK_ECHO : RANK_OWN;
 	if (rank < run->report_rank)
 		return;
-	run_deinit(run);
+	run_forget_report(run);
 	run->report = json_incref(notice->report);
 	run->report_path = xstrdup(notice->path);
 	run->report_rank = rank;
@@ -113,6 +121,15 @@ static int run_command(struct run *run, char **command)
 	return status;
 }
 
+static int run_heed_environment(struct run *run)
+{
+	const char *settings = getenv(AGENT_VARIABLE);
+
+	if (!settings || !*settings || run->options.agent.address.size)
+		return 0;
+	return parse_agent("run", AGENT_VARIABLE, settings, &run->options);
+}
+
 int cmd_run(int argc, char **argv)
 {
 	cleanup(run_deinit) struct run run = { .options = FEATURE_DEFAULTS };
@@ -127,7 +144,7 @@ int cmd_run(int argc, char **argv)
 		else if (feature_parse("run", option, argv, &run.options))
 			return STATUS_RUN_FAILED;
 	}
-	if (feature_check("run", &run.options))
+	if (run_heed_environment(&run) || feature_check("run", &run.options))
 		return STATUS_RUN_FAILED;
 	if (optind == argc) {
 		usage_error("run", "there is no command to run");

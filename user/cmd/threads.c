@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/options.h"
 #include "cmd/show.h"
@@ -57,14 +58,6 @@ static void request_deinit(struct request *request)
 	show_deinit(&request->show);
 }
 
-/* Returns 0 unless the word is a number from 1 to `max`. */
-static uint32_t parse_number(const char *word, uint32_t max)
-{
-	unsigned long number = strtoul(word, NULL, 10);
-
-	return word[strspn(word, "0123456789")] || number > max ? 0 : number;
-}
-
 static int parse_interval(const char *word, uint64_t *ret_ns)
 {
 	char *unit;
@@ -91,10 +84,10 @@ static int parse_option(int option, char **argv, struct request *request)
 	case 'p':
 		if (request->pid)
 			return usage_error(COMMAND, "-p takes one process");
-		request->pid = parse_number(word, INT32_MAX);
+		request->pid = text_to_count(word, INT32_MAX);
 		return request->pid ? 0 : usage_error(COMMAND, "'%s' is not a process id", word);
 	case 'n':
-		request->count = parse_number(word, COUNT_MAX);
+		request->count = text_to_count(word, COUNT_MAX);
 		if (request->count)
 			return 0;
 		return usage_error(COMMAND, "--count takes a number from 1 to %d, not '%s'",

@@ -49,6 +49,7 @@ static void watch_deinit(struct watch *watch)
 		close(*fd);
 	vec_deinit(&watch->pid_fds);
 	vec_deinit(&watch->pids);
+	watch_options_deinit(&watch->options);
 }
 
 static int watch_open_pids(struct watch *watch)
@@ -144,6 +145,7 @@ static int watch_run(struct watch *watch)
 		return err;
 	while (!watch->stopped && !watcher_is_ready(watcher))
 		watcher_step(watcher);
+	watcher_check_counters(watcher);
 	if (!watch->stopped)
 		log_line("ready; reports go to %s/crashes", watch->options.dir);
 	while (!watch->stopped && watch->living)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "base/warning.h"
+#include "compose/counters.h"
 #include "compose/frames.h"
 #include "compose/locks.h"
 #include "compose/threads.h"
@@ -195,6 +196,7 @@ static json_t *scene_report(struct scene *scene)
 	if (scene->runtime)
 		scene->runtime->ops->describe_process(scene->runtime, report);
 	compose_locks(scene, threads, report);
+	compose_counters(scene, death_figures(scene->input->capture), crash.time_ns, report);
 	json_object_set_new(report, "modules", describe_modules(scene, report));
 	json_object_set_new(report, "threads", threads);
 	return report;

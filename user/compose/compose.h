@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "capture/capture.h"
+#include "counters/vitals.h"
 #include "runtime/runtime.h"
 
 struct scene;
@@ -26,6 +27,7 @@ struct compose_input {
 	bool code_is_known;		   /* the runtime has followed every compilation */
 	const char *unprobed;		   /* why the runtime had no probes, or NULL */
 	uint64_t lost_records;
+	const vitals_list *trail;  /* BPF's samples at the ends of collections, or NULL */
 	struct compose_core *core; /* NULL unless the source is one */
 
 	/* For a capture that has only stacks: whether the thread may have run since. Else NULL. */

@@ -1,6 +1,5 @@
 #include "compose/scene.h"
 
-#include "base/clock.h"
 #include "base/json.h"
 
 void scene_walk(const struct scene *scene, const struct captured_thread *thread, const __u64 *regs,
@@ -22,18 +21,6 @@ void scene_walk(const struct scene *scene, const struct captured_thread *thread,
 	input.thread = &stale;
 	walk_deinit(ret);
 	walk_init(&input, regs, ret);
-}
-
-void json_set_boot_time(json_t *object, const char *key, uint64_t boot_ns)
-{
-	uint64_t ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns() + boot_ns;
-	time_t seconds = ns / NS_PER_S;
-	char text[32];
-	struct tm utc;
-
-	strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &utc));
-	json_object_set_new(object, key,
-			    json_sprintf("%s.%06uZ", text, (unsigned)(ns % NS_PER_S / 1000)));
 }
 
 void json_set_comm(json_t *object, const char *key, const char comm[COMM_SIZE])

@@ -26,6 +26,4 @@ struct scene {
 void scene_walk(const struct scene *scene, const struct captured_thread *thread, const __u64 *regs,
 		struct walk *ret);
 
-/* Sets a time of BPF's clock as RFC 3339. */
-void json_set_boot_time(json_t *object, const char *key, uint64_t boot_ns);
 void json_set_comm(json_t *object, const char *key, const char comm[COMM_SIZE]);

@@ -1,8 +1,14 @@
 #include "live/maps.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 #define DELETED " (deleted)"
@@ -99,6 +105,43 @@ bool maps_read(FILE *file, const struct maps_links *links, struct maps *maps)
 	while (getline(&line, &capacity, file) > 0)
 		maps_add_line(line, links, maps);
 	return !ferror(file);
+}
+
+/* Returns "" if it cannot be read. */
+static char *link_read(int dir_fd, const char *name)
+{
+	char text[PATH_MAX + 1] = "";
+
+	return xstrdup(readlinkat(dir_fd, name, text, PATH_MAX) > 0 ? text : "");
+}
+
+bool maps_load(int thread_fd, struct maps *maps)
+{
+	cleanup(freep) char *exe = link_read(thread_fd, "exe");
+	cleanup(freep) char *root = link_read(thread_fd, "root");
+	int fd = openat(thread_fd, "maps", O_RDONLY | O_CLOEXEC);
+	cleanup(fclosep) FILE *file = fd < 0 ? NULL : must_alloc(fdopen(fd, "r"));
+
+	return file && maps_read(file, &(struct maps_links){ exe, root }, maps);
+}
+
+/* Overlayfs may show stat() another inode than the list of mappings, so the name counts too. */
+int maps_open_file(int thread_fd, const struct mapping *mapping)
+{
+	cleanup(freep) char *name =
+		xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	cleanup(closep) int fd = file_open_regular(thread_fd, name);
+	struct stat status;
+
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status) == 0 && status.st_ino == mapping->file.inode)
+		return take_fd(fd);
+
+	cleanup(freep) char *listed = link_read(thread_fd, name);
+	cleanup(freep) char *root = link_read(thread_fd, "root");
+	cleanup(freep) char *path = maps_path(listed, root);
+	return mapping->path && strcmp(path, mapping->path) == 0 ? take_fd(fd) : -ESTALE;
 }
 
 void maps_deinit(struct maps *maps)

@@ -24,10 +24,16 @@ struct maps {
 
 /* Replaces what `maps` holds. Returns false if the file cannot be read to its end. */
 bool maps_read(FILE *file, const struct maps_links *links, struct maps *maps);
+
+/* Likewise, from the /proc folder of one of the process's living threads. */
+bool maps_load(int thread_fd, struct maps *maps);
 void maps_deinit(struct maps *maps);
 
 /* The area that holds `address`, or NULL. */
 const struct area *maps_find_area(const struct maps *maps, uint64_t address);
+
+/* Opens the file of a mapping that the process still has. Returns a descriptor. */
+int maps_open_file(int thread_fd, const struct mapping *mapping);
 
 /* A device number as the kernel and `struct mapping` have it. */
 uint32_t maps_device(dev_t device);

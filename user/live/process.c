@@ -9,8 +9,9 @@
 
 #define PF_KTHREAD 0x00200000
 
-static int process_check(uint32_t pid, int proc_fd, uint64_t *ret_start_ticks)
+int process_open(uint32_t pid, uint64_t *ret_start_ticks)
 {
+	cleanup(closep) int proc_fd = proc_open_any(pid);
 	struct proc_status status;
 	struct proc_stat stat;
 
@@ -29,10 +30,12 @@ static int process_check(uint32_t pid, int proc_fd, uint64_t *ret_start_ticks)
 	if (pid == (uint32_t)getpid())
 		return log_fail(-EINVAL, "process %u is jitscope itself", pid);
 
-	*ret_start_ticks = stat.start_ticks;
-
-	const char *lack = requirement_privileges() ?: requirement_btf();
-	return lack ? log_fail(-EPERM, "cannot read process %u: %s", pid, lack) : 0;
+	const char *lack = requirement_privileges();
+	if (lack)
+		return log_fail(-EPERM, "cannot read process %u: %s", pid, lack);
+	if (ret_start_ticks)
+		*ret_start_ticks = stat.start_ticks;
+	return take_fd(proc_fd);
 }
 
 static bool process_shares_our_mounts(int proc_fd)
@@ -45,17 +48,19 @@ static bool process_shares_our_mounts(int proc_fd)
 
 int live_process_init(uint32_t pid, struct live_process *ret)
 {
-	cleanup(closep) int proc_fd = proc_open_any(pid);
-	struct copier *copier = NULL;
 	uint64_t start_ticks = 0;
-	int err = process_check(pid, proc_fd, &start_ticks);
+	cleanup(closep) int proc_fd = process_open(pid, &start_ticks);
+	const char *lack = requirement_btf();
+	struct copier *copier = NULL;
 
-	if (err)
-		return err;
+	if (proc_fd < 0)
+		return proc_fd;
+	if (lack)
+		return log_fail(-EPERM, "cannot read process %u: %s", pid, lack);
 
 	cleanup(preload_freep) struct preload *preload =
 		process_shares_our_mounts(proc_fd) ? preload_new() : NULL;
-	err = copier_open(pid, start_ticks, &copier);
+	int err = copier_open(pid, start_ticks, &copier);
 	if (err)
 		return err;
 	*ret = (struct live_process){ pid, take_fd(proc_fd), copier, take_ptr(preload) };

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -29,7 +27,6 @@ void sample_free(struct sample *sample)
 	maps_deinit(&sample->maps);
 	live_memory_deinit(&sample->memory);
 	closep(&sample->root_fd);
-	free(sample->root);
 	vec_deinit(&sample->ended);
 	vec_deinit(&sample->unread);
 	free(sample);
@@ -96,14 +93,6 @@ static void sample_list_new_threads(const struct sample *sample, pid_list *tids)
 			vec_push(tids, *tid);
 }
 
-/* Returns "" if it cannot be read. */
-static char *link_read(int dir_fd, const char *name)
-{
-	char text[PATH_MAX + 1] = "";
-
-	return xstrdup(readlinkat(dir_fd, name, text, PATH_MAX) > 0 ? text : "");
-}
-
 static void sample_set_figures(struct sample *sample, const struct proc_status *status)
 {
 	struct rec_death *death = &sample->capture.death;
@@ -124,17 +113,12 @@ static void sample_set_figures(struct sample *sample, const struct proc_status *
 static int sample_read_address_space(struct sample *sample)
 {
 	cleanup(closep) int thread_fd = proc_open_thread(sample->live->proc_fd);
-	cleanup(freep) char *exe = link_read(thread_fd, "exe");
-	int fd = openat(thread_fd, "maps", O_RDONLY | O_CLOEXEC);
-	cleanup(fclosep) FILE *maps = fd < 0 ? NULL : must_alloc(fdopen(fd, "r"));
 	struct proc_status status;
 
 	closep(&sample->root_fd);
 	sample->root_fd = openat(thread_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	free(sample->root);
-	sample->root = link_read(thread_fd, "root");
-	if (!maps || !maps_read(maps, &(struct maps_links){ exe, sample->root }, &sample->maps) ||
-	    proc_read_status(thread_fd, &status) || !status.virtual_bytes)
+	if (!maps_load(thread_fd, &sample->maps) || proc_read_status(thread_fd, &status) ||
+	    !status.virtual_bytes)
 		return -ESRCH;
 	sample_set_figures(sample, &status);
 	return 0;
@@ -187,10 +171,7 @@ static int sample_take(struct sample *sample, struct watchdog *watchdog)
 
 int sample_new(const struct live_process *live, struct sample **ret)
 {
-	cleanup(freep) char *last_words =
-		xasprintf("cannot read process %u: its memory has been locked, or waiting to be "
-			  "paged in, for %d s; /proc/%u/task/*/stack may show why",
-			  live->pid, STALL_S, live->pid);
+	cleanup(freep) char *last_words = xasprintf(WATCHDOG_WORDS, live->pid, STALL_S, live->pid);
 	cleanup(watchdog_freep) struct watchdog *watchdog = watchdog_new(STALL_S, last_words);
 	int err = -ESRCH;
 
@@ -214,25 +195,6 @@ int sample_new(const struct live_process *live, struct sample **ret)
 	return log_fail(err, "process %u ended while it was being read", live->pid);
 }
 
-/* Overlayfs may show stat() another inode than the list of mappings, so the name counts too. */
-static int sample_open_mapped(const struct sample *sample, const struct mapping *mapping)
-{
-	cleanup(closep) int thread_fd = proc_open_thread(sample->live->proc_fd);
-	cleanup(freep) char *name =
-		xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-	cleanup(closep) int fd = file_open_regular(thread_fd, name);
-	struct stat status;
-
-	if (fd < 0)
-		return thread_fd < 0 ? -ENOENT : fd;
-	if (fstat(fd, &status) == 0 && status.st_ino == mapping->file.inode)
-		return take_fd(fd);
-
-	cleanup(freep) char *listed = link_read(thread_fd, name);
-	cleanup(freep) char *path = maps_path(listed, sample->root);
-	return mapping->path && strcmp(path, mapping->path) == 0 ? take_fd(fd) : -ESTALE;
-}
-
 /* For a mapping that has been split or removed since it was listed, or a process that has ended. */
 static int sample_open_by_path(const struct sample *sample, const struct mapping *mapping)
 {
@@ -250,9 +212,11 @@ static int sample_open_by_path(const struct sample *sample, const struct mapping
 	return take_fd(fd);
 }
 
-static int sample_open_file(void *sample, const struct mapping *mapping)
+static int sample_open_file(void *context, const struct mapping *mapping)
 {
-	int fd = sample_open_mapped(sample, mapping);
+	const struct sample *sample = context;
+	cleanup(closep) int thread_fd = proc_open_thread(sample->live->proc_fd);
+	int fd = thread_fd < 0 ? -ENOENT : maps_open_file(thread_fd, mapping);
 
 	return fd >= 0 ? fd : sample_open_by_path(sample, mapping);
 }

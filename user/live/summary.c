@@ -41,11 +41,7 @@ static void input_find_runtime(struct compose_input *input)
 			input->build = mapping_inspect(input, mapping);
 		if (!input->build)
 			continue;
-		if (!input->build->refusal) {
-			input->runtime = input->build->ops->create(input->build);
-			input->runtime->base =
-				mapping->start - mapping->offset - input->build->book.text_shift;
-		}
+		input->runtime = runtime_new_at(input->build, mapping);
 		return;
 	}
 }

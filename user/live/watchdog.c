@@ -11,6 +11,7 @@
 struct watchdog {
 	unsigned limit_s;
 	const char *last_words;
+	bool is_resting;
 	unsigned idle_s; /* counted in ticks, so that time spent suspended is left out */
 	sem_t done;
 	pthread_t thread;
@@ -26,6 +27,7 @@ static void *watchdog_run(void *context)
 		if (sem_clockwait(&watchdog->done, CLOCK_MONOTONIC, &tick) == 0)
 			return NULL;
 		if (errno == ETIMEDOUT &&
+		    !__atomic_load_n(&watchdog->is_resting, __ATOMIC_RELAXED) &&
 		    __atomic_add_fetch(&watchdog->idle_s, 1, __ATOMIC_RELAXED) >=
 			    watchdog->limit_s) {
 			log_line("%s", watchdog->last_words);
@@ -56,4 +58,10 @@ void watchdog_free(struct watchdog *watchdog)
 void watchdog_feed(struct watchdog *watchdog)
 {
 	__atomic_store_n(&watchdog->idle_s, 0, __ATOMIC_RELAXED);
+	__atomic_store_n(&watchdog->is_resting, false, __ATOMIC_RELAXED);
+}
+
+void watchdog_rest(struct watchdog *watchdog)
+{
+	__atomic_store_n(&watchdog->is_resting, true, __ATOMIC_RELAXED);
 }

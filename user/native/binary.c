@@ -93,18 +93,24 @@ static const char *section_string(const struct section *section, uint64_t offset
 	return cursor_string(&cursor);
 }
 
-static uint64_t symbols_search(struct cursor symbols, struct cursor names, const char *name)
+/* Compares `size` bytes of the name. */
+static uint64_t symbols_search(struct cursor symbols, struct cursor names, const char *name,
+			       size_t size)
 {
-	size_t size = strlen(name) + 1;
 	const uint8_t *bytes;
 
 	while ((bytes = cursor_bytes(&symbols, sizeof(Elf64_Sym)))) {
 		Elf64_Sym symbol;
 
 		memcpy(&symbol, bytes, sizeof(symbol));
-		if (names.data && symbol.st_shndx != SHN_UNDEF &&
-		    symbol.st_name + size <= names.size &&
-		    memcmp(names.data + symbol.st_name, name, size) == 0)
+		if (!names.data || symbol.st_shndx == SHN_UNDEF ||
+		    symbol.st_name + size > names.size ||
+		    memcmp(names.data + symbol.st_name, name, size) != 0)
+			continue;
+
+		struct cursor rest = names;
+		cursor_seek(&rest, symbol.st_name + strlen(name));
+		if (!strchr(cursor_string(&rest) ?: ".", '.'))
 			return symbol.st_value;
 	}
 	return 0;
@@ -113,13 +119,19 @@ static uint64_t symbols_search(struct cursor symbols, struct cursor names, const
 uint64_t binary_export(struct binary *binary, const char *name)
 {
 	return symbols_search(section_bytes(&binary->symbols), section_bytes(&binary->symbol_names),
-			      name);
+			      name, strlen(name) + 1);
 }
 
 uint64_t binary_symbol(struct binary *binary, const char *name)
 {
 	return symbols_search(section_bytes(&binary->all_symbols),
-			      section_bytes(&binary->all_symbol_names), name);
+			      section_bytes(&binary->all_symbol_names), name, strlen(name) + 1);
+}
+
+uint64_t binary_symbol_by_prefix(struct binary *binary, const char *prefix)
+{
+	return symbols_search(section_bytes(&binary->all_symbols),
+			      section_bytes(&binary->all_symbol_names), prefix, strlen(prefix));
 }
 
 uint64_t binary_text_shift(struct binary *binary)

@@ -20,6 +20,9 @@ uint64_t binary_export(struct binary *binary, const char *name);
 /* From the symbol table, which a stripped file lacks. */
 uint64_t binary_symbol(struct binary *binary, const char *name);
 
+/* Likewise, the first whose name starts so and is no part that the compiler split off. */
+uint64_t binary_symbol_by_prefix(struct binary *binary, const char *prefix);
+
 /* The ELF address of code minus its file offset. */
 uint64_t binary_text_shift(struct binary *binary);
 

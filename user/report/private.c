@@ -90,6 +90,14 @@ static const struct rule memory_rules[] = {
 	{ 0 },
 };
 
+static const struct rule vitals_rules[] = {
+	KEEP("time", TERM), KEEP("heap_used_bytes", NUMBER), KEEP("heap_committed_bytes", NUMBER),
+	KEEP("heap_limit_bytes", NUMBER), KEEP("gc_count", NUMBER), KEEP("gc_time_ns", NUMBER),
+	KEEP("compilations", NUMBER), KEEP("compile_time_ns", NUMBER), KEEP("exceptions", NUMBER),
+	KEEP("classes", NUMBER), KEEP("resident_bytes", NUMBER), KEEP("threads", NUMBER),
+	{ 0 },
+};
+
 static const struct rule report_rules[] = {
 	KEEP("format", NUMBER), KEEP("id", HEX), KEEP("time", TERM), KEEP("fingerprint", TERM),
 	KEEP("complete", NUMBER),
@@ -97,6 +105,9 @@ static const struct rule report_rules[] = {
 	{ "process", OBJECT, process_rules },
 	{ "cause", OBJECT, cause_rules },
 	{ "memory", OBJECT, memory_rules },
+	{ "vitals", OBJECT, vitals_rules },
+	{ "vitals_history", OBJECTS, vitals_rules },
+	KEEP("counters_missing", TERM),
 	{ "capture", OBJECT, RULES(KEEP("threads_expected", NUMBER),
 				   KEEP("threads_captured", NUMBER), KEEP("lost_records", NUMBER),
 				   KEEP("skipped_snapshots", NUMBER)) },

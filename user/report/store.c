@@ -26,6 +26,7 @@ enum {
 struct store {
 	char *path; /* DIR/crashes */
 	int fd;	    /* -1 if it does not exist */
+	bool is_silent;
 };
 
 typedef VEC(char *) name_vec;
@@ -120,6 +121,8 @@ static int log_open_failure(const struct store *store, bool create, int err)
 	const char *verb = create ? "write" : "read";
 	const char *mend = NAME_THE_DIR;
 
+	if (store->is_silent)
+		return err;
 	if (err == -ELOOP)
 		return log_fail(err,
 				"cannot %s reports in %s: it is a symbolic link; remove it or name "
@@ -160,6 +163,11 @@ void store_free(struct store *store)
 	closep(&store->fd);
 	free(store->path);
 	free(store);
+}
+
+void store_silence(struct store *store)
+{
+	store->is_silent = true;
 }
 
 int store_fd(const struct store *store)
@@ -206,11 +214,14 @@ static int store_load(const struct store *store, const char *id, enum report_ext
 static void log_problem(const struct store *store, const char *id,
 			const struct report_problem *problem)
 {
-	log_line("cannot read %s/%s" SUFFIX ": %s", store->path, id, problem->text);
+	if (!store->is_silent)
+		log_line("cannot read %s/%s" SUFFIX ": %s", store->path, id, problem->text);
 }
 
 static int log_no_report(const struct store *store, const char *id)
 {
+	if (store->is_silent)
+		return -ENOENT;
 	return log_fail(-ENOENT, "no report '%s' in %s; 'jitscope crashes list' shows the reports",
 			id, store->path);
 }
@@ -320,7 +331,7 @@ static int store_scan(struct store *store, enum report_extent extent, json_t **r
 			damaged++;
 		}
 	}
-	if (denied)
+	if (denied && !store->is_silent)
 		log_line("cannot read %zu of the reports in %s: %s; " NEEDS_READ_ACCESS, denied,
 			 store->path, strerror(EACCES));
 	*ret = listed_finish(&list);

@@ -20,6 +20,9 @@ int store_open(const char *dir, bool create, struct store **ret);
 void store_free(struct store *store);
 DEFINE_CLEANUP(struct store *, store_free)
 
+/* From now on it logs nothing, for a reader that tells its own clients. */
+void store_silence(struct store *store);
+
 /* The descriptor that a forked child has to keep open to use the store. */
 int store_fd(const struct store *store);
 

@@ -4,6 +4,7 @@
 #include "report/query.h"
 #include "report/text_locks.h"
 #include "report/text_units.h"
+#include "report/text_vitals.h"
 
 enum {
 	WARNINGS_MAX = 10,
@@ -242,6 +243,7 @@ void page_add_footer(struct page *page, const json_t *report)
 		page_add_modules(page, json_object_get(report, "modules"));
 	page_add_memory(page, memory);
 	page_add_gc(page, json_object_get(memory, "gc"));
+	page_add_vitals(page, report);
 	if (!report_is_snapshot(report))
 		page_add_locks(page, report);
 	page_add_identity(page, report);

@@ -29,6 +29,24 @@ void runtime_build_free(struct runtime_build *build)
 	free(build);
 }
 
+unsigned runtime_build_roles(const struct runtime_build *build)
+{
+	unsigned roles = 0;
+
+	vec_foreach(site, &build->sites)
+		roles |= 1U << site->role;
+	return roles;
+}
+
+void runtime_build_add_counting_site(struct runtime_build *build, struct binary *binary,
+				     uint64_t entry, enum site_role role)
+{
+	if (entry && binary_function_entry(binary, entry) == entry)
+		vec_push(&build->sites, (struct probe_site){ .address = entry,
+							     .verdict = SITE_SILENT,
+							     .role = role });
+}
+
 char *runtime_find_library(const char *program)
 {
 	cleanup(freep) char *real = realpath(program, NULL);
@@ -51,6 +69,15 @@ bool runtime_needs_file(const void *head, size_t size)
 		if ((*ops)->needs_file(head, size))
 			return true;
 	return false;
+}
+
+struct runtime *runtime_new_at(const struct runtime_build *build, const struct mapping *mapping)
+{
+	struct runtime *runtime = build->refusal ? NULL : build->ops->create(build);
+
+	if (runtime)
+		runtime->base = mapping->start - mapping->offset - build->book.text_shift;
+	return runtime;
 }
 
 void runtime_free(struct runtime *runtime)

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "counters/series.h"
 #include "memory/pieces.h"
 #include "native/binary.h"
 #include "runtime/code_sink.h"
@@ -63,6 +64,10 @@ struct runtime_ops {
 	/* Changes or adds sites, so that probe_hit() can tell a sink of each compilation. */
 	void (*follow_code)(struct binary *binary, struct runtime_build *build);
 
+	/* Changes or adds sites, so that BPF can keep a tally: see enum site_role. */
+	void (*follow_pauses)(struct binary *binary, struct runtime_build *build);
+	void (*follow_compilations)(struct binary *binary, struct runtime_build *build);
+
 	/* Whether a report needs a mapped data file that starts with these bytes. */
 	bool (*needs_file)(const void *head, size_t size);
 
@@ -81,6 +86,16 @@ struct runtime_ops {
 	 * is called every so often. False while the runtime is still starting.
 	 */
 	bool (*export_code)(struct runtime *runtime, bool is_last);
+
+	/* Fills a new set with the counters that the runtime has now. */
+	void (*list_counters)(struct runtime *runtime, struct memory *memory,
+			      struct counter_set *set);
+
+	/* The malloc'ed name of what it runs, or NULL. `is_main`: its file is the program's own. */
+	char *(*find_service)(struct runtime *runtime, struct memory *memory, bool is_main);
+
+	void (*add_metrics)(const struct measures *measures, struct series *series);
+	const struct family *raw_family; /* for any counter, which a label names */
 
 	/* The rest makes a report. `target` and `memory` stay valid until the runtime is destroyed.
 	 */
@@ -125,10 +140,24 @@ extern const struct runtime_ops *const runtimes[];
 struct runtime_build *runtime_build_new(struct binary *binary);
 void runtime_build_free(struct runtime_build *build);
 
+/* A bit for each enum site_role that its sites have. */
+unsigned runtime_build_roles(const struct runtime_build *build);
+
+/* Adds a site that only counts, if there is a function at `entry`. */
+void runtime_build_add_counting_site(struct runtime_build *build, struct binary *binary,
+				     uint64_t entry, enum site_role role);
+
 /* The malloc'ed path of the runtime that `program` would load, if it is a launcher; or NULL. */
 char *runtime_find_library(const char *program);
 
 /* Whether any runtime needs a data file that starts with these bytes. */
 bool runtime_needs_file(const void *head, size_t size);
 
+static inline const char *counter_set_runtime_name(const struct counter_set *set)
+{
+	return set->ops ? set->ops->name : "native";
+}
+
+/* The runtime whose code `mapping` holds; NULL if its build is refused. */
+struct runtime *runtime_new_at(const struct runtime_build *build, const struct mapping *mapping);
 void runtime_free(struct runtime *runtime);

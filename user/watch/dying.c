@@ -85,6 +85,13 @@ static void dying_publish(struct dying *dying, struct subject *subject, enum rep
 		json_object_del(cause, "handler");
 	if (subject->has_exited)
 		subject_set_exit_status(subject, dying->report);
+	/* A count cannot be taken back, as a provisional verdict can. */
+	if (subject->context->board && !dying->is_counted &&
+	    (stage == REPORT_FINAL || !subject->capture.death.is_provisional)) {
+		board_count_crash(subject->context->board, subject->process.head.process_key,
+				  dying->report);
+		dying->is_counted = true;
+	}
 	publisher_publish(&subject->context->publisher, &subject->process, stage, dying->report);
 	dying->stored = true;
 }
@@ -132,6 +139,8 @@ void dying_withdraw(struct dying *dying, struct subject *subject)
 	if (!dying->stored)
 		return;
 	store_remove(subject->context->publisher.store, json_get_text(dying->report, "id"));
+	if (subject->context->board)
+		board_note_report(subject->context->board);
 	log_line("process %u has recovered: its handler was only slow, and its report is withdrawn",
 		 subject->process.pid);
 }

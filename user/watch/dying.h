@@ -14,6 +14,7 @@ struct dying {
 	size_t composed_threads;
 	json_t *report; /* NULL if the death deserves none */
 	bool stored;
+	bool is_counted;
 	bool hung;
 };
 

@@ -24,7 +24,7 @@ struct entry {
 
 struct files {
 	struct kernel *kernel;
-	bool follows_code;
+	struct probe_needs needs;
 	pthread_mutex_t lock;
 	struct entry *table;
 	uint64_t next_cookie;
@@ -37,12 +37,12 @@ static void entry_free(struct entry *entry)
 	free(entry);
 }
 
-struct files *files_new(struct kernel *kernel, bool follows_code)
+struct files *files_new(struct kernel *kernel, struct probe_needs needs)
 {
 	struct files *files = xzalloc(sizeof(*files));
 
 	files->kernel = kernel;
-	files->follows_code = follows_code;
+	files->needs = needs;
 	pthread_mutex_init(&files->lock, NULL);
 	return files;
 }
@@ -89,8 +89,12 @@ static void entry_examine(struct files *files, struct entry *entry)
 	} else if (!entry->build->refusal) {
 		if (entry->build->ops->find_sites)
 			entry->build->ops->find_sites(binary, entry->build);
-		if (files->follows_code)
+		if (files->needs.code)
 			entry->build->ops->follow_code(binary, entry->build);
+		if (files->needs.pauses)
+			entry->build->ops->follow_pauses(binary, entry->build);
+		if (files->needs.compilations)
+			entry->build->ops->follow_compilations(binary, entry->build);
 		entry->in_kernel = true;
 		if (entry_register_build(files, entry))
 			entry->build->refusal =

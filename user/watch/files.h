@@ -18,8 +18,14 @@ struct mapped_file {
 	uint64_t first_cookie;		   /* of the build's sites, which are numbered in order */
 };
 
-/* `follows_code`: a runtime gets the probes that tell of each compilation. */
-struct files *files_new(struct kernel *kernel, bool follows_code);
+/* The probes that a runtime gets, besides those that a death needs. */
+struct probe_needs {
+	bool pauses;
+	bool compilations; /* which only count */
+	bool code;	   /* which tell of each compilation */
+};
+
+struct files *files_new(struct kernel *kernel, struct probe_needs needs);
 void files_free(struct files *files);
 
 /* Takes over `fd`. Returns NULL for data that no report needs. `mapping` may be NULL. */

@@ -165,6 +165,11 @@ uint64_t kernel_unwatched_processes(const struct kernel *kernel)
 	return kernel->bpf->bss->unwatched_processes;
 }
 
+uint64_t kernel_lost_records(const struct kernel *kernel)
+{
+	return kernel->bpf->bss->lost_records;
+}
+
 struct sent_signal kernel_sent_signal(const struct kernel *kernel, int number)
 {
 	return kernel->bpf->bss->sent_signals[number - 1];
@@ -198,6 +203,34 @@ void kernel_set_control(struct kernel *kernel, uint64_t process_key,
 		bpf_map_update_elem(map, &process_key, control, BPF_ANY);
 	else
 		bpf_map_delete_elem(map, &process_key);
+}
+
+int kernel_add_tally(struct kernel *kernel, uint64_t process_key)
+{
+	return bpf_map_update_elem(bpf_map__fd(kernel->bpf->maps.tallies), &process_key,
+				   &(struct tally){ 0 }, BPF_NOEXIST);
+}
+
+void kernel_remove_tally(struct kernel *kernel, uint64_t process_key)
+{
+	bpf_map_delete_elem(bpf_map__fd(kernel->bpf->maps.tallies), &process_key);
+	bpf_map_delete_elem(bpf_map__fd(kernel->bpf->maps.plans), &process_key);
+}
+
+int kernel_get_tally(struct kernel *kernel, uint64_t process_key, struct tally *ret)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(kernel->bpf->maps.tallies), &process_key, ret);
+}
+
+int kernel_set_plan(struct kernel *kernel, uint64_t process_key, const struct counter_plan *plan)
+{
+	return bpf_map_update_elem(bpf_map__fd(kernel->bpf->maps.plans), &process_key, plan,
+				   BPF_ANY);
+}
+
+int kernel_get_plan(struct kernel *kernel, uint64_t process_key, struct counter_plan *ret)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(kernel->bpf->maps.plans), &process_key, ret);
 }
 
 int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint64_t file_offset,

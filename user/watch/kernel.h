@@ -33,6 +33,9 @@ void kernel_drain(struct kernel *kernel);
 /* How many forks could not be followed, since too many processes were in scope. */
 uint64_t kernel_unwatched_processes(const struct kernel *kernel);
 
+/* How many records found the ring full. */
+uint64_t kernel_lost_records(const struct kernel *kernel);
+
 struct sent_signal kernel_sent_signal(const struct kernel *kernel, int number);
 
 int kernel_add_book(struct kernel *kernel, const struct file_id *file,
@@ -46,6 +49,14 @@ int kernel_set_process_book(struct kernel *kernel, const struct process_book_key
 /* A NULL `control` says that the process has no probes. */
 void kernel_set_control(struct kernel *kernel, uint64_t process_key,
 			const struct process_control *control);
+
+/* BPF counts for a process from the first of these to the second, which removes its plan too. */
+int kernel_add_tally(struct kernel *kernel, uint64_t process_key);
+void kernel_remove_tally(struct kernel *kernel, uint64_t process_key);
+int kernel_get_tally(struct kernel *kernel, uint64_t process_key, struct tally *ret);
+
+int kernel_set_plan(struct kernel *kernel, uint64_t process_key, const struct counter_plan *plan);
+int kernel_get_plan(struct kernel *kernel, uint64_t process_key, struct counter_plan *ret);
 
 /* These return a descriptor, and the program runs until it is closed. */
 int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint64_t file_offset,

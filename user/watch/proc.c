@@ -91,6 +91,11 @@ uint64_t proc_ticks(uint64_t ns)
 	return (ns + clock_namespace_offset_ns()) / (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
+uint64_t proc_ticks_ns(uint64_t ticks)
+{
+	return ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)) - clock_namespace_offset_ns();
+}
+
 int proc_open(uint32_t pid, uint64_t start_ns)
 {
 	cleanup(closep) int fd = proc_open_any(pid);

@@ -41,6 +41,7 @@ int proc_open_any(uint32_t pid);
 
 /* A time of BPF's clock, as `start_ticks` has it. */
 uint64_t proc_ticks(uint64_t ns);
+uint64_t proc_ticks_ns(uint64_t ticks);
 
 /* The folder of the process with that pid and start time, which no later process can take over. */
 int proc_open(uint32_t pid, uint64_t start_ns);

@@ -42,8 +42,12 @@ void publisher_publish(struct publisher *publisher, const struct rec_process *pr
 	int err = store_write(publisher->store, report);
 	struct report_notice notice = { report, stage, process, err ? NULL : path };
 
+	if (publisher->board && !err)
+		board_note_report(publisher->board);
 	if (stage == REPORT_EARLY)
 		return;
+	if (publisher->board && err)
+		board_count_loss(publisher->board, LOSS_UNSTORED, 1);
 	lock_scope(&publisher->lock);
 	if (err)
 		log_errno(err, "cannot store the report %s", path);

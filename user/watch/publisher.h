@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/shared.h"
+#include "board/board.h"
 #include "report/store.h"
 
 enum report_stage {
@@ -27,6 +28,7 @@ struct publisher {
 	void (*notify)(void *context, const struct report_notice *notice); /* one call at a time */
 	void *context;
 	pthread_mutex_t lock;
+	struct board *board; /* which is told too; or NULL */
 };
 
 /*

@@ -68,7 +68,9 @@ void subject_init(struct subject_context *context, const struct rec_process *pro
 		.list_ns = clock_now_ns() +
 			   (process->event == PROCESS_FORKED ? LIST_AFTER_FORK_NS : LIST_RETRY_NS),
 		.handler_check_ns = UINT64_MAX,
+		.awaits_exec = next_program,
 	};
+	metering_init(&ret->metering, ret);
 	holdings_init(context->files, proc_fd, &ret->holdings);
 	if (export_is_wanted(&context->export.options))
 		ret->export = code_export_new(&context->export, &ret->attachment, &ret->holdings);
@@ -97,6 +99,7 @@ void subject_deinit(struct subject *subject)
 {
 	subject_end_program(subject);
 	snapshots_deinit(&subject->snapshots, subject);
+	metering_deinit(&subject->metering, subject);
 	code_export_free(subject->export);
 	attachment_reset(&subject->attachment);
 	holdings_deinit(&subject->holdings);
@@ -110,6 +113,7 @@ static void subject_on_exec(struct subject *subject, const struct rec_process *p
 	subject_end_program(subject);
 	if (subject->attachment.file)
 		attachment_reset(&subject->attachment);
+	metering_reset(&subject->metering);
 	subject->process = *process;
 	holdings_deinit(&subject->holdings);
 	holdings_init(subject->context->files, subject->proc_fd, &subject->holdings);
@@ -181,6 +185,10 @@ void subject_add_record(struct subject *subject, const struct rec_head *record, 
 		subject_forget_death(subject);
 	} else if (record->kind == REC_MAPPING && record->lane == LANE_LIVE) {
 		subject_on_mapping(subject, (const struct rec_mapping *)record, size);
+	} else if (record->kind == REC_VITALS) {
+		if (!subject->capture.has_death)
+			vitals_trail_add(&subject->metering.trail,
+					 &((const struct rec_vitals *)record)->vitals);
 	} else if (record->kind == REC_PROBE) {
 		attachment_probe_hit(&subject->attachment, (const struct rec_probe *)record,
 				     capture_take_copied(&subject->capture, record));
@@ -200,6 +208,8 @@ void subject_count_dropped(struct subject *subject, uint64_t count)
 	subject->dropped_records += count;
 	if (count)
 		subject->attachment.code_is_known = false;
+	if (count && subject->context->board)
+		board_count_loss(subject->context->board, LOSS_MAILBOX, count);
 }
 
 /* Has BPF see whether a suspect hangs, or whether one that did has recovered. */
@@ -245,6 +255,7 @@ static uint64_t subject_tend_living(struct subject *subject)
 	/* Code that is exported needs the files that the first list brings. */
 	uint64_t due_ns =
 		subject->export && !subject->is_listed ? UINT64_MAX : subject_attach(subject);
+	uint64_t metering_ns = metering_tend(&subject->metering, subject);
 	uint64_t now_ns = clock_now_ns();
 
 	if (now_ns >= subject->list_ns) {
@@ -255,7 +266,7 @@ static uint64_t subject_tend_living(struct subject *subject)
 	if (attachment_awaits_mapping(attachment))
 		subject->list_ns = MIN(subject->list_ns, now_ns + LIST_AFTER_LOAD_NS +
 								 (now_ns - attachment->met_ns) / 4);
-	return MIN(subject->list_ns, due_ns);
+	return MIN(subject->list_ns, MIN(due_ns, metering_ns));
 }
 
 static bool subject_tend_process(struct subject *subject, bool stopping, uint64_t *ret_due_ns)

@@ -1,10 +1,12 @@
 /* One process in scope: what is known of it, and what its records and its timers lead to. */
 #pragma once
 
+#include "board/board.h"
 #include "capture/capture.h"
 #include "watch/attachment.h"
 #include "watch/code_export.h"
 #include "watch/dying.h"
+#include "watch/metering.h"
 #include "watch/publisher.h"
 #include "watch/snapshots.h"
 
@@ -15,6 +17,7 @@ struct subject_context {
 	struct publisher publisher;
 	struct debug_search search;
 	struct export_context export;
+	struct board *board; /* NULL unless counters are served or sent */
 };
 
 struct subject {
@@ -28,9 +31,11 @@ struct subject {
 	struct capture capture;
 	struct dying dying;
 	struct snapshots snapshots;
+	struct metering metering;
 	uint64_t dropped_records;
 	unsigned earlier_deaths;
 
+	bool awaits_exec;    /* it was held before one when it was met */
 	bool is_listed;	     /* a whole list of its mappings has come */
 	bool awaits_address; /* a file was announced, which the next list may come too soon for */
 	uint64_t list_ns;    /* when to ask for the next */

@@ -35,6 +35,7 @@ json_t *subject_compose(struct subject *subject, struct capture *capture, mappin
 		.unprobed =
 			death->trigger == DEATH_SNAPSHOT ? NULL : attachment_problem(attachment),
 		.lost_records = lost_records,
+		.trail = &subject->metering.trail,
 	};
 	fd_list descriptors = { 0 };
 

@@ -28,6 +28,7 @@ struct watcher {
 	struct subject_context shared;
 	int changed_fd;
 	sd_event *event;
+	struct server *server; /* or NULL */
 	struct tracked *table;
 	const char *next_program; /* of the process that is being added */
 	bool finishing;
@@ -102,6 +103,12 @@ static void watcher_warn_of_unwatched(struct watcher *watcher)
 	}
 }
 
+void watcher_check_counters(struct watcher *watcher)
+{
+	if (watcher->server)
+		server_check_patterns(watcher->server);
+}
+
 static int watcher_on_tick(sd_event_source *source, uint64_t time_us, void *context)
 {
 	struct watcher *watcher = context;
@@ -110,6 +117,7 @@ static int watcher_on_tick(sd_event_source *source, uint64_t time_us, void *cont
 	hash_foreach(tracked, watcher->table)
 		tracker_tick(tracked->tracker);
 	watcher_warn_of_unwatched(watcher);
+	watcher_check_counters(watcher);
 	sd_event_source_set_time_relative(source, TRACKER_TICK_NS / NS_PER_US);
 	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
@@ -161,6 +169,27 @@ static int watcher_open_loop(struct watcher *watcher)
 	return err < 0 ? log_errno(err, "cannot start the event loop") : 0;
 }
 
+static int watcher_open_board(struct watcher *watcher, const struct watch_options *options)
+{
+	struct subject_context *shared = &watcher->shared;
+	const struct board_options board = { serve_is_wanted(&options->serve),
+					     options->agent.address.size ? &options->agent : NULL,
+					     shared->kernel, watcher->changed_fd };
+
+	if (!board.samples && !board.agent)
+		return 0;
+	shared->board = shared->publisher.board = board_new(&board);
+	return board.samples ? server_new(&options->serve, shared->board, options->dir,
+					  options->private, &watcher->server)
+			     : 0;
+}
+
+void watch_options_deinit(struct watch_options *options)
+{
+	vec_deinit(&options->serve.raw_patterns);
+	agent_settings_deinit(&options->agent);
+}
+
 int watcher_new(const struct watch_options *options,
 		void (*notify)(void *context, const struct report_notice *notice), void *context,
 		struct watcher **ret)
@@ -170,7 +199,8 @@ int watcher_new(const struct watch_options *options,
 	const char *lack = requirement_privileges() ?: requirement_btf();
 
 	*shared = (struct subject_context){
-		.publisher = { NULL, options->private, notify, context, PTHREAD_MUTEX_INITIALIZER },
+		.publisher = { NULL, options->private, notify, context, PTHREAD_MUTEX_INITIALIZER,
+			       NULL },
 		.search.debuginfod = options->debuginfod,
 	};
 	watcher->changed_fd = -1;
@@ -188,8 +218,12 @@ int watcher_new(const struct watch_options *options,
 	if (err)
 		return log_fail(err, "the BPF programs do not load (%s): %s", strerror(-err),
 				requirement_load_mend(err));
-	shared->files = files_new(shared->kernel, export_is_wanted(&options->export));
-	err = watcher_open_loop(watcher);
+	shared->files =
+		files_new(shared->kernel,
+			  (struct probe_needs){ .pauses = options->dir,
+						.compilations = serve_is_wanted(&options->serve),
+						.code = export_is_wanted(&options->export) });
+	err = watcher_open_loop(watcher) ?: watcher_open_board(watcher, options);
 	if (!err)
 		*ret = take_ptr(watcher);
 	return err;
@@ -201,9 +235,13 @@ void watcher_free(struct watcher *watcher)
 		return;
 	if (!watcher->finishing && watcher->table)
 		watcher_finish(watcher);
+	server_free(take_ptr(watcher->server));
+	if (watcher->shared.board)
+		board_close(watcher->shared.board);
 	/* A tracker that is stuck in a target's file system still uses all of it. */
 	if (watcher->table)
 		return;
+	board_free(watcher->shared.board);
 	sd_event_unref(watcher->event);
 	closep(&watcher->changed_fd);
 	files_free(watcher->shared.files);
@@ -247,7 +285,7 @@ bool watcher_is_ready(const struct watcher *watcher)
 	hash_foreach(tracked, watcher->table)
 		if (tracked->enrolled && !tracker_is_ready(tracked->tracker))
 			return false;
-	return true;
+	return !watcher->shared.board || board_is_ready(watcher->shared.board);
 }
 
 void watcher_finish(struct watcher *watcher)

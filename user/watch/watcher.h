@@ -3,6 +3,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "serve/server.h"
 #include "watch/code_output.h"
 #include "watch/kernel.h"
 #include "watch/publisher.h"
@@ -11,13 +12,17 @@ struct watch_options {
 	const char *dir; /* NULL for no reports */
 	struct export_options export;
 	struct kernel_options kernel;
+	struct serve_options serve;
+	struct agent_settings agent;
 	bool private;
 	bool debuginfod;
 };
 
+void watch_options_deinit(struct watch_options *options);
+
 struct watcher;
 
-/* `notify` runs on a tracker's thread. Logs its failure. */
+/* `notify` runs on a tracker's thread. The options must outlive it. Logs its failure. */
 int watcher_new(const struct watch_options *options,
 		void (*notify)(void *context, const struct report_notice *notice), void *context,
 		struct watcher **ret);
@@ -39,6 +44,9 @@ void watcher_step(struct watcher *watcher);
 
 /* Whether a death of any process in scope would now give a whole report. */
 bool watcher_is_ready(const struct watcher *watcher);
+
+/* Names the counters that were asked for and are unknown, as soon as that can be told. */
+void watcher_check_counters(struct watcher *watcher);
 
 /* Finishes the reports of the deaths so far, and takes the probes out. */
 void watcher_finish(struct watcher *watcher);

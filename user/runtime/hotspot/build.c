@@ -123,6 +123,24 @@ void hotspot_find_sites(struct binary *binary, struct runtime_build *common)
 			 0);
 }
 
+void hotspot_follow_pauses(struct binary *binary, struct runtime_build *common)
+{
+	runtime_build_add_counting_site(common, binary,
+					binary_symbol(binary, "_ZN20SafepointSynchronize5beginEv"),
+					ROLE_PAUSE_BEGIN);
+	runtime_build_add_counting_site(common, binary,
+					binary_symbol(binary, "_ZN20SafepointSynchronize3endEv"),
+					ROLE_PAUSE_END);
+}
+
+/* Its parameters differ from one JDK to the next. Wrappers of native methods do not pass it. */
+void hotspot_follow_compilations(struct binary *binary, struct runtime_build *common)
+{
+	runtime_build_add_counting_site(
+		common, binary, binary_symbol_by_prefix(binary, "_ZN7nmethod11new_nmethodE"),
+		ROLE_COMPILED);
+}
+
 void hotspot_follow_code(struct binary *binary, struct runtime_build *common)
 {
 	struct hotspot_build *build = (struct hotspot_build *)common;

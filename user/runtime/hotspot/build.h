@@ -43,4 +43,6 @@ struct hotspot_build {
 
 struct runtime_build *hotspot_inspect(struct binary *binary);
 void hotspot_find_sites(struct binary *binary, struct runtime_build *common);
+void hotspot_follow_pauses(struct binary *binary, struct runtime_build *common);
+void hotspot_follow_compilations(struct binary *binary, struct runtime_build *common);
 void hotspot_follow_code(struct binary *binary, struct runtime_build *common);

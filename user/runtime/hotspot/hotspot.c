@@ -10,6 +10,7 @@
 #include "runtime/hotspot/export.h"
 #include "runtime/hotspot/frames.h"
 #include "runtime/hotspot/locks.h"
+#include "runtime/hotspot/metrics.h"
 #include "runtime/hotspot/recipes.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/unwind.h"
@@ -206,6 +207,28 @@ static bool hotspot_export(struct runtime *runtime, bool is_last)
 	return true;
 }
 
+static void hotspot_list_counters(struct runtime *runtime, struct memory *memory,
+				  struct counter_set *set)
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+
+	if (hotspot->jvm.knows_code || hotspot_has_started(hotspot, memory))
+		jvm_list_counters(&hotspot->jvm, memory, set);
+	else
+		set->lack = "the JVM had not started, or its tables cannot be read";
+}
+
+static char *hotspot_find_service(struct runtime *runtime, struct memory *memory,
+				  bool is_main __attribute__((unused)))
+{
+	struct hotspot *hotspot = hotspot_of(runtime);
+	struct jvm *jvm = &hotspot->jvm;
+
+	if (!*jvm->service && hotspot->has_layout)
+		jvm_learn_service(jvm, memory);
+	return *jvm->service ? xstrdup(jvm->service) : NULL;
+}
+
 static void hotspot_begin_report(struct runtime *runtime, struct target *target,
 				 struct memory *memory)
 {
@@ -291,11 +314,10 @@ static bool hotspot_describe_module(struct runtime *runtime __attribute__((unuse
 static void hotspot_describe_process(struct runtime *runtime, json_t *report)
 {
 	struct hotspot *hotspot = hotspot_of(runtime);
+	cleanup(freep) char *service = hotspot_find_service(runtime, hotspot->view.memory, false);
 	struct jvm *jvm = &hotspot->jvm;
 
-	if (!*jvm->service && hotspot->has_layout)
-		jvm_learn_service(jvm, hotspot->view.memory);
-	json_set_text(json_object_get(report, "process"), "service", jvm->service);
+	json_set_text(json_object_get(report, "process"), "service", service);
 	if (!jvm->knows_code)
 		report_warn(
 			report, "runtime-unreadable",
@@ -340,12 +362,18 @@ const struct runtime_ops hotspot_ops = {
 	.inspect = hotspot_inspect,
 	.find_sites = hotspot_find_sites,
 	.follow_code = hotspot_follow_code,
+	.follow_pauses = hotspot_follow_pauses,
+	.follow_compilations = hotspot_follow_compilations,
 	.needs_file = archive_has_magic,
 	.create = hotspot_create,
 	.destroy = hotspot_destroy,
 	.scan = hotspot_scan,
 	.probe_hit = hotspot_probe_hit,
 	.export_code = hotspot_export,
+	.list_counters = hotspot_list_counters,
+	.find_service = hotspot_find_service,
+	.add_metrics = jvm_add_metrics,
+	.raw_family = &jvm_raw_family,
 	.begin_report = hotspot_begin_report,
 	.owns = hotspot_owns,
 	.step = hotspot_step,

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "runtime/hotspot/classes.h"
+#include "runtime/hotspot/counters.h"
 #include "runtime/hotspot/locks.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/unwind.h"
@@ -56,6 +57,7 @@ enum label {
 	L_BLOCKER,
 	L_OBJECT_CLASS,
 	L_CLASS,
+	L_COUNTERS,
 	L_DEATH,
 	L_BLOB,
 	L_BLOB_METHODS,
@@ -409,7 +411,12 @@ static void write_new_blob(struct writer *writer)
 
 static void write_all(struct writer *writer, struct record_key key)
 {
-	WRITE(R_LABEL(L_DEATH),
+	WRITE(R_LABEL(L_COUNTERS),
+		R_CONSTANT(RECIPE_AT, writer->layout->counters.offset), R_LOAD(0, 8), R_STORE(LOW),
+		R_CONSTANT(RECIPE_AT, writer->layout->counters_end.offset), R_LOAD(0, 8), R_STORE(HIGH),
+		R_GO(LOW), R_SET(HIGH, 0), R_SUBTRACT(LOW, 0), R_LIMIT(COUNTER_BYTES_MAX), R_COPY_N(0, 1), R_END,
+	R_LABEL(L_DEATH),
+		R_CONSTANT(RECIPE_AT, writer->layout->counters.offset), R_VISIT_AT(L_COUNTERS),
 		R_CONSTANT(RECIPE_AT, writer->jvm->heap.is_collecting), R_LOAD(0, 1),
 		R_CONSTANT(RECIPE_AT, writer->jvm->virtual_thread_class),
 		R_LOAD(writer->layout->class.state.offset, 1),

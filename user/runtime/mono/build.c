@@ -45,6 +45,8 @@ enum anchor {
 	ANCHOR_CODE_REMOVED,
 	ANCHOR_THREAD_TABLE,
 	ANCHOR_GC_STATS,
+	ANCHOR_STOP_WORLD,
+	ANCHOR_RESTART_WORLD,
 	ANCHOR_COUNT,
 };
 
@@ -56,6 +58,8 @@ static const char *const anchors[ANCHOR_COUNT] = {
 	[ANCHOR_CODE_REMOVED] = "chunk->data [pos] == ji",
 	[ANCHOR_THREAD_TABLE] = "Thread Table",
 	[ANCHOR_GC_STATS] = "Minor GC collections",
+	[ANCHOR_STOP_WORLD] = "Why are we stopping a stopped world?",
+	[ANCHOR_RESTART_WORLD] = "Why are we restarting a running world?",
 };
 
 static struct code_walk walk_export(struct binary *binary, const char *name)
@@ -191,6 +195,17 @@ static uint64_t find_shared_area(struct binary *binary)
 	return next_target(&walk, INSN_STORE_GLOBAL, WHOLE_FUNCTION);
 }
 
+/* It loads a flag, and then the list. */
+static uint64_t find_counter_list(struct binary *binary)
+{
+	struct code_walk walk = walk_export(binary, "mono_counters_foreach");
+
+	while (code_walk_find(&walk, INSN_LOAD_GLOBAL, WHOLE_FUNCTION))
+		if (walk.insn.width == sizeof(uint64_t))
+			return walk.insn.target;
+	return 0;
+}
+
 /* Returns what could not be found, or NULL. The counters are optional. */
 static const char *find_internals(struct binary *binary, struct mono_build *build)
 {
@@ -217,6 +232,9 @@ static const char *find_internals(struct binary *binary, struct mono_build *buil
 	build->unwind_table = find_unwind_table(binary);
 	build->gc_stats = find_gc_stats(binary, uses[ANCHOR_GC_STATS]);
 	build->shared_area = find_shared_area(binary);
+	build->counter_list = find_counter_list(binary);
+	build->stop_world = binary_function_entry(binary, uses[ANCHOR_STOP_WORLD]);
+	build->restart_world = binary_function_entry(binary, uses[ANCHOR_RESTART_WORLD]);
 	build->heap_bytes = find_heap_bytes(binary);
 	build->uses_interpreter = binary_export(binary, "mono_use_interpreter");
 	find_domains(binary, build);
@@ -257,6 +275,27 @@ struct runtime_build *mono_inspect(struct binary *binary)
 	if (!build->common.refusal)
 		mono_write_recipes(build);
 	return &build->common;
+}
+
+void mono_follow_pauses(struct binary *binary, struct runtime_build *common)
+{
+	const struct mono_build *build = (struct mono_build *)common;
+
+	runtime_build_add_counting_site(common, binary, build->stop_world, ROLE_PAUSE_BEGIN);
+	runtime_build_add_counting_site(common, binary, build->restart_world, ROLE_PAUSE_END);
+}
+
+void mono_follow_compilations(struct binary *binary, struct runtime_build *common)
+{
+	(void)binary;
+	vec_foreach(site, &common->sites) {
+		if (site->purpose != MONO_SITE_CODE_ADDED)
+			continue;
+		site->role = ROLE_COMPILED;
+		site->flags_offset = JIT_INFO_FLAGS;
+		site->uncounted_flags =
+			1U << JIT_FROM_AOT | 1U << JIT_IS_TRAMPOLINE | 1U << JIT_IS_INTERPRETED;
+	}
 }
 
 void mono_follow_code(struct binary *binary, struct runtime_build *common)

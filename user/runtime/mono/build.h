@@ -33,10 +33,14 @@ struct mono_build {
 	uint64_t thread_table;
 	uint64_t gc_stats;
 	uint64_t shared_area;
-	uint16_t code_with_bytes; /* the recipe that also copies the instructions */
+	uint64_t counter_list;
+	uint64_t stop_world, restart_world; /* SGen's functions */
+	uint16_t code_with_bytes;	    /* the recipe that also copies the instructions */
 	uint64_t heap_bytes;
 	uint64_t uses_interpreter;
 };
 
 struct runtime_build *mono_inspect(struct binary *binary);
+void mono_follow_pauses(struct binary *binary, struct runtime_build *common);
+void mono_follow_compilations(struct binary *binary, struct runtime_build *common);
 void mono_follow_code(struct binary *binary, struct runtime_build *common);

@@ -5,9 +5,11 @@
 #include "base/text.h"
 #include "base/warning.h"
 #include "runtime/mono/aot_modules.h"
+#include "runtime/mono/counters.h"
 #include "runtime/mono/exception.h"
 #include "runtime/mono/jit_table.h"
 #include "runtime/mono/layout.h"
+#include "runtime/mono/metrics.h"
 #include "runtime/mono/stale.h"
 #include "runtime/mono/threads.h"
 #include "runtime/mono/unwind.h"
@@ -258,17 +260,24 @@ static void describe_gc(struct mono *mono, const struct mono_build *build, json_
 }
 
 /* The `mono` program names its first domain after the entry assembly; an embedder may not. */
-static void describe_service(struct mono *mono, const struct mono_build *build, json_t *process)
+static char *mono_find_service(struct runtime *runtime, struct memory *memory, bool is_main)
 {
-	uint64_t list = mono->common.base + build->domain_list;
-	const struct module *module =
-		target_module(mono->target, mono->common.base + build->site[0]);
-	struct peek peek = { mono->memory, !module || !(module->first->flags & MAPPING_MAIN) };
+	uint64_t list = runtime->base + ((const struct mono_build *)runtime->build)->domain_list;
+	struct peek peek = { memory, !is_main };
 	uint64_t domain = peek_u64(&peek, peek_u64(&peek, list));
 	cleanup(freep) char *name = peek_string(&peek, domain + DOMAIN_FRIENDLY_NAME);
 
-	if (name)
-		json_set_text(process, "service", text_basename(name));
+	return name ? xstrdup(text_basename(name)) : NULL;
+}
+
+static void describe_service(struct mono *mono, const struct mono_build *build, json_t *process)
+{
+	const struct module *module =
+		target_module(mono->target, mono->common.base + build->site[0]);
+	cleanup(freep) char *name = mono_find_service(
+		&mono->common, mono->memory, module && module->first->flags & MAPPING_MAIN);
+
+	json_set_text(process, "service", name);
 }
 
 static bool mono_is_interpreting(struct mono *mono, const struct mono_build *build)
@@ -331,12 +340,18 @@ const struct runtime_ops mono_ops = {
 	.unwinds_overflows = true,
 	.inspect = mono_inspect,
 	.follow_code = mono_follow_code,
+	.follow_pauses = mono_follow_pauses,
+	.follow_compilations = mono_follow_compilations,
 	.needs_file = mono_needs_file,
 	.create = mono_create,
 	.destroy = mono_destroy,
 	.scan = mono_scan,
 	.probe_hit = mono_probe_hit,
 	.export_code = mono_export,
+	.list_counters = mono_list_counters,
+	.find_service = mono_find_service,
+	.add_metrics = mono_add_metrics,
+	.raw_family = &mono_raw_family,
 	.begin_report = mono_begin_report,
 	.owns = mono_owns,
 	.step = mono_step,

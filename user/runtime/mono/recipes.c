@@ -33,6 +33,8 @@ enum label {
 	L_CLASS,
 	L_ARGUMENTS,
 	L_DEATH,
+	L_SHARED_AREA,
+	L_COUNTER,
 	L_THREAD_TABLE,
 	L_THREAD,
 	L_EXCEPTION,
@@ -150,8 +152,17 @@ void mono_write_recipes(struct mono_build *build)
 		R_VISIT(CLASS_NAME, L_STRING), R_VISIT(CLASS_NAMESPACE, L_STRING),
 		R_FOLLOW(CLASS_NESTED_IN), R_GOTO(L_CLASS),
 
+	/* For counters.c */
+	R_LABEL(L_SHARED_AREA),
+		R_COPY(0, SHARED_END), R_END,
+	R_LABEL(L_COUNTER),
+		R_COPY(0, COUNTER_SIZE), R_VISIT(COUNTER_NEXT, L_COUNTER), R_VISIT(COUNTER_NAME, L_STRING),
+		R_FOLLOW(COUNTER_ADDRESS), R_COPY(0, 8), R_END,
+
 	/* For threads.c and mono.c. A global that was not found is 0, the harmless ELF header. */
 	R_LABEL(L_DEATH),
+		R_GLOBAL(build->counter_list), R_VISIT(0, L_COUNTER),
+		R_GLOBAL(build->shared_area), R_VISIT(0, L_SHARED_AREA),
 		R_GLOBAL(build->thread_table), R_VISIT(0, L_THREAD_TABLE),
 		R_GLOBAL(build->gc_stats), R_COPY(0, GC_STATS_SIZE),
 		R_GLOBAL(build->heap_bytes), R_COPY(0, 8),

@@ -1,0 +1,34 @@
+/* The key figures of a process (enum vital), and the samples of them that a report keeps. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/shared.h"
+#include "base/vec.h"
+
+static inline bool vitals_have(const struct vitals *vitals, enum vital vital)
+{
+	return vitals->known >> vital & 1;
+}
+
+static inline void vitals_set(struct vitals *vitals, enum vital vital, int64_t value)
+{
+	vitals->known |= UINT64_C(1) << vital;
+	vitals->value[vital] = value;
+}
+
+/* Its key in JSON. */
+const char *vital_name(enum vital vital);
+
+/* The object has no time if `time_ns` is 0. */
+json_t *vitals_to_json(const struct vitals *vitals);
+
+/* Oldest first. */
+typedef VEC(struct vitals) vitals_list;
+
+#define VITALS_TRAIL_NS (60 * NS_PER_S)
+
+/* Keeps the last minute: the last few samples all, and of the others two a second. */
+void vitals_trail_add(vitals_list *trail, const struct vitals *vitals);

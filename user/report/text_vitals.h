@@ -1,0 +1,8 @@
+/* The lines of a report on the runtime's key figures, and on the collections before it. */
+#pragma once
+
+#include <jansson.h>
+
+#include "report/text_page.h"
+
+void page_add_vitals(struct page *page, const json_t *report);
