@@ -142,6 +142,11 @@ class Case(unittest.TestCase):
         text = self.jitscope("threads", "--format", "json", *map(str, arguments)).stdout
         return reports.parse(text.encode(errors="surrogateescape"))
 
+    def counters(self, pid: int, *patterns: str) -> dict:
+        """One sample of `jitscope counters`."""
+        return json.loads(self.jitscope("counters", "-p", str(pid), "--once", "--format", "json",
+                                        *patterns).stdout)
+
     def show(self, *arguments):
         return self.jitscope("crashes", "show", "--dir", self.store, *arguments).stdout
 

@@ -53,6 +53,9 @@ class Jdk:
     def hot_command(self, *steps: str, flags: Sequence[str] = ()) -> Command:
         return [self.program, "-Xmx32m", *flags, "-cp", jar(), "shop.Hot", *steps]
 
+    def metered_command(self, *steps: str, flags: Sequence[str] = ()) -> Command:
+        return [self.program, "-Xmx32m", *flags, "-cp", jar(), "shop.Metered", *steps]
+
     def hosted_command(self, *steps: str) -> Command:
         """The host has a gate of its own, before it loads the JVM."""
         return [_host(), self.libjvm, *self.options(), f"-Djava.class.path={jar()}", "shop/Target",
@@ -85,7 +88,8 @@ def jar() -> Path:
     """The Java target. Its native libraries lie beside it."""
     folder, classes = cache_folder("java"), cache_folder("java-classes")
     tool(JDK_17.tool("javac"), *QUICK_TOOL, "-source", "8", "-target", "8", "-d", classes,
-         SOURCES / "Target.java", SOURCES / "Busy.java", SOURCES / "Hot.java")
+         SOURCES / "Target.java", SOURCES / "Busy.java", SOURCES / "Hot.java",
+         SOURCES / "Metered.java")
     tool(JDK_17.tool("jar"), *QUICK_TOOL, "cfe", folder / "checkout.jar", "shop.Target", "-C",
          classes, ".")
     shutil.copy(library(), folder)
