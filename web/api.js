@@ -3,11 +3,12 @@
 const TOKEN = document.querySelector('meta[name=token]').content; // percent-encoded
 const SILENCE_MS = 10000;
 
-export const url = (route, query) => `api/v1/${route}?token=${TOKEN}${query ? `&${query}` : ''}`;
+export const url = (route, query, token = TOKEN) =>
+  `api/v1/${route}?token=${token}${query ? `&${query}` : ''}`;
 
 // Throws an error whose message is for people, with the `status` if there was an answer.
-async function request(route, query, signal) {
-  const response = await fetch(url(route, query), {cache: 'no-store', signal}).catch(() => {
+async function request(address, signal) {
+  const response = await fetch(address, {cache: 'no-store', signal}).catch(() => {
     throw new Error('jitscope does not answer');
   });
   if (response.ok) return response;
@@ -16,7 +17,8 @@ async function request(route, query, signal) {
   throw Object.assign(new Error(error || `status ${response.status}`), {status: response.status});
 }
 
-export const get = async (route, signal) => (await request(route, '', signal)).json();
+export const get = async (route, signal) => (await request(url(route), signal)).json();
+export const tryToken = token => request(url('processes', '', token));
 
 // Calls onEvent(name, data) for each server-sent event, and throws when the stream ends or falls
 // silent. EventSource would not tell a refused token from a lost connection.
@@ -26,7 +28,7 @@ export async function stream(query, controller, onEvent) {
   let timer = giveUp(), rest = '', name = '', data = '';
 
   try {
-    const reader = (await request('events', query, controller.signal)).body.getReader();
+    const reader = (await request(url('events', query), controller.signal)).body.getReader();
     for (;;) {
       const {value} = await reader.read().catch(() => ({}));
       if (!value)

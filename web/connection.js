@@ -1,5 +1,6 @@
 // Says whether the page is live, and if not, why and since when.
 
+import {tryToken} from './api.js';
 import {h, known, patch} from './dom.js';
 import {connect, live} from './live.js';
 import {clock} from './units.js';
@@ -12,9 +13,21 @@ const BADGES = {
   unauthorized: ['Token refused', 'bad'],
 };
 
-function useToken(event) {
+let tokenError;
+
+// The server answers a wrong token with no page at all, so it is tried before this one is left.
+async function useToken(event) {
+  const form = event.target, token = encodeURIComponent(form.elements.token.value.trim());
+
   event.preventDefault();
-  location.search = `token=${encodeURIComponent(event.target.elements.token.value.trim())}`;
+  try {
+    await tryToken(token);
+    location.search = `token=${token}`;
+  } catch (error) {
+    tokenError = error.status === 401 ? 'That is not the token either.' : sentence(error.message);
+    form.reset();
+    showConnection();
+  }
 }
 
 function banner() {
@@ -26,7 +39,7 @@ function banner() {
       button('Retry now', connect));
   return live.status === 'unauthorized' && notice('bad',
     h('p', h('strong', 'The token was refused. '), 'jitscope may have restarted with a new one.',
-      stale),
+      stale, tokenError && [' ', h('strong', tokenError)]),
     h('form', {onsubmit: useToken},
       h('input', {name: 'token', type: 'password', placeholder: 'Token', 'aria-label': 'Token',
         required: ''}),
