@@ -10,7 +10,8 @@ PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
-PACKAGES := libbpf libdeflate libdw libelf jansson libmicrohttpd libseccomp libsystemd libxxhash libzstd zlib
+PACKAGES := libbpf libdeflate libdw libelf jansson libmicrohttpd libseccomp libsystemd libxxhash libzstd \
+	ncursesw zlib
 WARNINGS := -Wall -Wextra -Werror
 INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/web
 COMPILE := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) $(INCLUDES)

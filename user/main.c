@@ -19,6 +19,7 @@ static const char help[] =
 	"  threads -p PID       print the stacks of a running process, without stopping it\n"
 	"  threads --core FILE  print the stacks in a core file\n"
 	"  counters -p PID      print the counters of a running JVM or Mono, once or as a stream\n"
+	"  top                  show the JVMs and Monos of this host at a glance\n"
 	"  crashes [list]       list the stored reports\n"
 	"  crashes show [ID]    print a report, by default the newest\n"
 	"  perf record ...      run perf record, and name the Java and Mono code in its samples\n"
@@ -36,7 +37,7 @@ static const struct {
 } commands[] = {
 	{ "run", cmd_run },	      { "watch", cmd_watch },	  { "threads", cmd_threads },
 	{ "counters", cmd_counters }, { "crashes", cmd_crashes }, { "perf", cmd_perf },
-	{ "doctor", cmd_doctor },
+	{ "top", cmd_top }, { "doctor", cmd_doctor },
 };
 
 int main(int argc, char **argv)

@@ -327,6 +327,20 @@ bool board_is_ready(struct board *board)
 	return true;
 }
 
+static bool gauge_is_silent(const struct gauge *gauge)
+{
+	return clock_now_ns() > (gauge->tried_ns ?: gauge->added_ns) + STALLED_NS;
+}
+
+bool board_is_listed(struct board *board)
+{
+	lock_scope(&board->lock);
+	vec_foreach(gauge, &board->gauges)
+		if (!(*gauge)->has_sample && !(*gauge)->ended_ns && !gauge_is_silent(*gauge))
+			return false;
+	return true;
+}
+
 static bool board_is_fresh(const struct board *board, uint64_t since_ns)
 {
 	vec_foreach(entry, &board->gauges) {
@@ -356,8 +370,7 @@ void board_list(struct board *board, board_entries *entries)
 	board_prune(board);
 	vec_foreach(gauge, &board->gauges) {
 		struct board_entry entry = (*gauge)->entry;
-		bool is_silent =
-			clock_now_ns() > ((*gauge)->tried_ns ?: (*gauge)->added_ns) + STALLED_NS;
+		bool is_silent = gauge_is_silent(*gauge);
 
 		if (!(*gauge)->has_sample && !is_silent)
 			continue;
@@ -369,13 +382,18 @@ void board_list(struct board *board, board_entries *entries)
 	}
 }
 
-void board_history(struct board *board, uint64_t key, vitals_list *history)
+void board_history(struct board *board, uint64_t key, uint64_t since_ns, vitals_list *history)
 {
 	lock_scope(&board->lock);
 
 	const struct gauge *gauge = board_find(board, key);
-	for (size_t i = 0; gauge && i < gauge->history.count; i++)
-		vec_push(history, gauge->history.items[(gauge->oldest + i) % HISTORY_SAMPLES]);
+	for (size_t i = 0; gauge && i < gauge->history.count; i++) {
+		const struct vitals *sample =
+			&gauge->history.items[(gauge->oldest + i) % HISTORY_SAMPLES];
+
+		if (sample->time_ns >= since_ns)
+			vec_push(history, *sample);
+	}
 }
 
 bool board_process_lives(struct board *board, uint64_t key)

@@ -66,14 +66,17 @@ void board_set_roles(struct board *board, uint64_t key, unsigned roles);
 /* Whether each process has been read once, or has had some seconds for it. */
 bool board_is_ready(struct board *board);
 
+/* Whether board_list() has them all: one that is starting is left out until its runtime is known. */
+bool board_is_listed(struct board *board);
+
 /* Has each process read anew, and waits up to half a second for that. */
 void board_refresh(struct board *board);
 
 /* Appends the processes, in the order in which they were added; the last that ended are kept. */
 void board_list(struct board *board, board_entries *entries);
 
-/* Appends a sample for each second of the last 20 minutes. */
-void board_history(struct board *board, uint64_t key, vitals_list *history);
+/* Appends a sample for each second since then; those of the last 20 minutes are kept. */
+void board_history(struct board *board, uint64_t key, uint64_t since_ns, vitals_list *history);
 
 /* Whether that process still lives, so that its pid is still its own. */
 bool board_process_lives(struct board *board, uint64_t key);

@@ -112,10 +112,7 @@ static int parse_option(int option, char **argv, struct request *request)
 			return 0;
 		return usage_error(COMMAND, "--count takes a number of 1 or more, not '%s'", word);
 	case 'f':
-		request->is_json = strcasecmp(word, "json") == 0;
-		if (request->is_json || strcasecmp(word, "text") == 0)
-			return 0;
-		return usage_error(COMMAND, "--format takes text or json, not '%s'", word);
+		return parse_text_or_json(COMMAND, word, &request->is_json);
 	case 'h':
 		request->help = true;
 		return 0;
@@ -240,7 +237,7 @@ static void source_print(struct source *source, const struct request *request, b
 		 counter_set_runtime_name(set), set->version,
 		 boot_time_text(reading->vitals.time_ns).text);
 	page_end_line(&page);
-	sheet_print_table(source->sheet, reading, source->earlier, stdout);
+	sheet_print_table(source->sheet, reading, source->earlier, &page);
 }
 
 /* A tick that is missed is left out, and not made up for. */

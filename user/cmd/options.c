@@ -30,6 +30,14 @@ int usage_bad_option(const char *command, int option, char **argv)
 	return usage_error(command, "unknown option %s", word);
 }
 
+int parse_text_or_json(const char *command, const char *word, bool *ret_is_json)
+{
+	*ret_is_json = strcasecmp(word, "json") == 0;
+	if (*ret_is_json || strcasecmp(word, "text") == 0)
+		return 0;
+	return usage_error(command, "--format takes text or json, not '%s'", word);
+}
+
 int flush_output(void)
 {
 	if (fflush(stdout) == 0 && !ferror(stdout))

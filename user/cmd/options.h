@@ -12,6 +12,9 @@ int usage_bad_option(const char *command, int option, char **argv);
 /* Appends each pid of a list once. Anything else is a usage error, and is logged. */
 int parse_pids(const char *command, const char *list, pid_list *pids);
 
+/* The value of a --format that has these two forms. Anything else is a usage error. */
+int parse_text_or_json(const char *command, const char *word, bool *ret_is_json);
+
 /* Both log a failure to write to stdout. */
 int flush_output(void);
 int print_help(const char *text);

@@ -6,7 +6,6 @@
 #include "base/bytes.h"
 #include "base/json.h"
 #include "counters/wording.h"
-#include "report/text_page.h"
 
 #define NAME_COLUMNS_MAX 56
 #define VALUE_COLUMNS 16
@@ -160,27 +159,25 @@ static void page_add_number(struct page *page, const struct counter *counter,
 }
 
 void sheet_print_table(const struct sheet *sheet, const struct reading *reading,
-		       const struct reading *earlier, FILE *out)
+		       const struct reading *earlier, struct page *page)
 {
-	struct page page = { .out = out, .all = true };
-
-	page_add(&page, STYLE_TITLE, "%-*s  %*s", (int)sheet->name_columns, "NAME", VALUE_COLUMNS,
+	page_add(page, STYLE_TITLE, "%-*s  %*s", (int)sheet->name_columns, "NAME", VALUE_COLUMNS,
 		 "VALUE");
 	if (earlier)
-		page_add(&page, STYLE_TITLE, " %*s", READABLE_COLUMNS + 1 + RATE_COLUMNS, "RATE");
-	page_end_line(&page);
+		page_add(page, STYLE_TITLE, " %*s", READABLE_COLUMNS + 1 + RATE_COLUMNS, "RATE");
+	page_end_line(page);
 	vec_foreach(row, &sheet->rows) {
 		const char *lack = sheet_lack(sheet, reading, row->counter);
 		const char *text = reading_text(reading, row->counter);
 
-		page_add(&page, STYLE_PLAIN, "%s  ", row->counter->name);
-		page_pad(&page, sheet->name_columns + 2);
+		page_add(page, STYLE_PLAIN, "%s  ", row->counter->name);
+		page_pad(page, sheet->name_columns + 2);
 		if (lack)
-			page_add(&page, STYLE_WARNING, "unavailable: %s", lack);
+			page_add(page, STYLE_WARNING, "unavailable: %s", lack);
 		else if (text)
-			page_add(&page, STYLE_PLAIN, "\"%s\"", text);
+			page_add(page, STYLE_PLAIN, "\"%s\"", text);
 		else
-			page_add_number(&page, row->counter, reading, earlier);
-		page_end_line(&page);
+			page_add_number(page, row->counter, reading, earlier);
+		page_end_line(page);
 	}
 }

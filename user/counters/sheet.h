@@ -6,6 +6,7 @@
 
 #include "counters/pattern.h"
 #include "counters/reading.h"
+#include "report/text_page.h"
 
 struct sheet;
 
@@ -21,4 +22,4 @@ void sheet_print_json(struct sheet *sheet, const struct reading *reading, FILE *
 
 /* With rates if there is an `earlier` reading. */
 void sheet_print_table(const struct sheet *sheet, const struct reading *reading,
-		       const struct reading *earlier, FILE *out);
+		       const struct reading *earlier, struct page *page);

@@ -69,7 +69,7 @@ static struct reply reply_with_history(struct site *site, const struct board_ent
 	json_t *samples = json_array();
 	vitals_list history = { 0 };
 
-	board_history(site->board, entry->key, &history);
+	board_history(site->board, entry->key, 0, &history);
 	vec_foreach(vitals, &history)
 		json_array_append_new(samples, vitals_to_json(vitals));
 	vec_deinit(&history);
