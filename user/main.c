@@ -37,7 +37,7 @@ static const struct {
 } commands[] = {
 	{ "run", cmd_run },	      { "watch", cmd_watch },	  { "threads", cmd_threads },
 	{ "counters", cmd_counters }, { "crashes", cmd_crashes }, { "perf", cmd_perf },
-	{ "top", cmd_top }, { "doctor", cmd_doctor },
+	{ "top", cmd_top },	      { "doctor", cmd_doctor },
 };
 
 int main(int argc, char **argv)

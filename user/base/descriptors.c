@@ -1,6 +1,7 @@
 #include "base/descriptors.h"
 
 #include <limits.h>
+#include <sys/resource.h>
 
 static int fd_compare(const void *left, const void *right)
 {
@@ -20,4 +21,12 @@ void descriptors_close_others(fd_list *keep)
 			first = *fd + 1;
 	}
 	close_range(first, UINT_MAX, 0);
+}
+
+void descriptors_raise_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }

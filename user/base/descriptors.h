@@ -1,9 +1,12 @@
-/* For a forked child, which must not keep its parent's descriptors open. */
+/* This process's descriptors as a whole. */
 #pragma once
 
 #include "base/vec.h"
 
 typedef VEC(int) fd_list;
 
-/* Sorts `keep`, in which negative entries are ignored. */
+/* For a forked child. It sorts `keep`, in which negative entries are ignored. */
 void descriptors_close_others(fd_list *keep);
+
+/* Allows as many as the hard limit does. */
+void descriptors_raise_limit(void);

@@ -66,7 +66,8 @@ void board_set_roles(struct board *board, uint64_t key, unsigned roles);
 /* Whether each process has been read once, or has had some seconds for it. */
 bool board_is_ready(struct board *board);
 
-/* Whether board_list() has them all: one that is starting is left out until its runtime is known. */
+/* Whether board_list() has them all: one that is starting is left out until its runtime is known.
+ */
 bool board_is_listed(struct board *board);
 
 /* Has each process read anew, and waits up to half a second for that. */

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -201,6 +202,7 @@ static int request_begin(struct request *request)
 {
 	int err = 0;
 
+	descriptors_raise_limit();
 	request->watchdog = watchdog_new(STALL_S, request->last_words);
 	watchdog_rest(request->watchdog);
 	vec_foreach(pid, &request->pids) {

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/resource.h>
 
+#include "base/descriptors.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "report/file.h"
@@ -79,12 +79,10 @@ int summary_make(const struct summary_source *source, summary_writer *write, con
 					.prepare = input_find_runtime,
 					.write = summary_write,
 					.context = &summary };
-	struct rlimit limit;
 
 	signal(SIGCHLD, SIG_DFL); /* It may have been inherited as ignored. */
 	/* Each library's image keeps a descriptor. */
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	descriptors_raise_limit();
 	if (!worker_run(&job, ret))
 		return log_fail(-EIO, "no report could be made of process %u; is memory short?",
 				source->input.process->pid);

@@ -45,8 +45,8 @@ static bool counters_draw(void *state, struct desk *desk, size_t top, size_t hei
 		page_add(page, STYLE_PLAIN, ", matching '%s'", desk->query);
 	if (!entry || entry->state != STATE_RUNNING) {
 		page_add(page, STYLE_WARNING, "; %s, and these are its last values",
-			 entry && entry->state == STATE_STALLED ? "its memory does not answer" :
-								  "it has ended");
+			 entry && entry->state == STATE_STALLED ? "its memory does not answer"
+								: "it has ended");
 		reading_unref(take_ptr(counters->earlier));
 	} else if (set->lack && set->all.count) {
 		page_add(page, STYLE_WARNING, "; %s", set->lack);

@@ -120,7 +120,8 @@ static void session_type(struct session *session, int key)
 	else if (key == INPUT_ERASE && length)
 		length = u8_prev(&last, query + length, query) - query;
 	else if (key >= ' ')
-		length += MAX(u8_uctomb(query + length, key, (ptrdiff_t)(QUERY_MAX - 1 - length)), 0);
+		length +=
+			MAX(u8_uctomb(query + length, key, (ptrdiff_t)(QUERY_MAX - 1 - length)), 0);
 	query[length] = '\0';
 	session->is_typing = key != INPUT_ESCAPE && key != INPUT_ENTER;
 	session->view->take_query(session->state, session->desk, key == INPUT_ENTER);

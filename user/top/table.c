@@ -132,8 +132,8 @@ static int rows_compare_column(const struct table_row *a, const struct table_row
 	if (column == COLUMN_SERVICE)
 		return strcasecmp(first->service, second->service);
 	if (column == COLUMN_RUNTIME)
-		return strcmp(counter_set_runtime_name(first), counter_set_runtime_name(second)) ?:
-			       strverscmp(first->version, second->version);
+		return strcmp(counter_set_runtime_name(first), counter_set_runtime_name(second))
+			       ?: strverscmp(first->version, second->version);
 	return column == COLUMN_PID ? sign : -sign;
 }
 
@@ -212,9 +212,9 @@ void table_print_head(const struct table *table, size_t width, struct page *page
 
 	table_lay_out(table, width, widths);
 	for (enum column column = 0; column < COLUMN_COUNT; column++) {
-		const char *mark = !width || column != table->order.column ? "" :
-				   is_upward				   ? "^" :
-									     "v";
+		const char *mark = !width || column != table->order.column ? ""
+				   : is_upward				   ? "^"
+									   : "v";
 		cleanup(freep) char *title = xasprintf("%s%s", columns[column].title, mark);
 
 		if (widths[column])
@@ -250,7 +250,8 @@ void table_print_row(const struct table *table, const struct table_row *row, siz
 		cleanup(freep) char *text = row_text(row, column);
 
 		if (widths[column])
-			page_add_cell(page, styles[row->entry->state], column, widths[column], text);
+			page_add_cell(page, styles[row->entry->state], column, widths[column],
+				      text);
 	}
 	page_end_line(page);
 }

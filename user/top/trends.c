@@ -90,7 +90,8 @@ void trends_print(struct board *board, const struct board_entry *entry, size_t w
 		if (vitals_have(&entry->vitals, vital))
 			page_add_bars(page, charted[i], &history, first_second, count, has_blocks);
 		else
-			page_add(page, STYLE_FAINT, "not known: %s", board_entry_lack(entry, vital));
+			page_add(page, STYLE_FAINT, "not known: %s",
+				 board_entry_lack(entry, vital));
 		page_end_line(page);
 	}
 	vec_deinit(&history);
