@@ -21,11 +21,15 @@ RATIO = "Mono Metadata/Ratio"  # from the step "register"
 # From the words of `counters --format json` to those of the stream.
 TYPES = {"int": "int", "uint": "long", "long": "long", "ulong": "long", "word": "word",
          "double": "double"}
-UNITS = {"none": "none", "percent": "none", "hertz": "none", "bytes": "quantity",
+UNITS = {"none": "none", "percent": "none", "hertz": "configuration", "bytes": "quantity",
          "count": "event", "ns": "time", "100ns": "time"}
 SECTIONS = {"Runtime": "Metadata", "PerfCounters": "Metadata", "System": "IO",
             "java.ci": "JIT", "sun.ci": "JIT", "sun.gc": "GC", "java.threads": "Thread",
             "sun.threads": "Thread", "sun.zip": "IO"}
+
+
+def ticks_now():
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // 100
 
 
 def as_streamed(sample):
@@ -151,7 +155,7 @@ class OneMono(Agent, MonoCase):
 class Streams(OneMono):
     def test_a_sample_holds_the_time_and_only_what_changed(self):
         self.listener.listen()
-        began = time.time_ns() // 100
+        began = ticks_now()
         target, _ = self.watch(self.mono.metered_command("gate", "throw", "gate"), EXCEPTIONS,
                                MAJOR)
         stream = self.await_stream()
@@ -165,7 +169,7 @@ class Streams(OneMono):
                          {EXCEPTIONS})
         times = [sample.time for sample in samples]
         self.assertEqual(times, sorted(set(times)))
-        self.assertTrue(began <= times[0] and times[-1] <= time.time_ns() // 100, times)
+        self.assertTrue(began <= times[0] and times[-1] <= ticks_now(), times)
         # Load can make ticks fewer, but not more.
         self.assertLessEqual(len(times), (times[-1] - began) / TICKS_PER_S * 50 + 2)
 
@@ -192,7 +196,7 @@ class Streams(OneMono):
                                      COMPILED, RATIO)
         first = self.await_stream()
         self.assertEqual(list(first.counters), [COMPILED])
-        watcher.await_output(lambda: re.search(f"no counter.*{RATIO}", watcher.stderr))
+        watcher.await_output(lambda: re.search(f"cannot send the counter '{RATIO}'", watcher.stderr))
         self.assertNotIn(COMPILED, watcher.stderr)
 
         self.advance(target)
@@ -213,10 +217,12 @@ class Streams(OneMono):
 
     def test_an_exec_brings_a_new_header(self):
         self.listener.listen()
-        command = self.mono.metered_command("throw", "gate")
-        run = self.start_run(self.mono.metered_command("gate"), "--agent",
-                             self.settings(EXCEPTIONS))
-        self.skipTest("placeholder" + str(command) + str(run))
+        target, _ = self.watch(self.mono.metered_command("throw", "gate", "exec"), EXCEPTIONS)
+        first = self.await_stream()
+        self.advance(target)
+        second = self.await_stream(lambda stream: stream is not first)
+        self.await_end(first)
+        self.assertEqual([first.values, second.values], [{EXCEPTIONS: 100}, {EXCEPTIONS: 0}])
 
 
 class Listeners(OneMono):
@@ -299,7 +305,7 @@ class Settings(OneMono):
             f"METHODS ;; {COMPILED}; MONO JIT/jit/CodeGen ; ,")
         self.assertCountEqual([counter.path for counter in self.await_stream().header.values()],
                               [COMPILED, "Mono JIT/JIT/codegen"])
-        self.assertNotIn("no counter", watcher.stderr)
+        self.assertNotIn("cannot send", watcher.stderr)
 
 
 class BadSettings(Agent, Case):
@@ -310,7 +316,7 @@ class BadSettings(Agent, Case):
                                ("address=127.0.0.1:65536", "65536"),
                                ("address=127.0.0.1:0", "127.0.0.1:0"),
                                ("counters=Compiled methods", "Compiled methods"),
-                               ("counters=Mono JIT/", "Mono JIT/"),
+                               ("counters=Mono JIT/", "Mono JIT.*Category/Name"),
                                ("counters=Mono Jet/Compiled methods", "Mono Jet")):
             with self.subTest(setting):
                 run = self.start_run(["touch", "started"], "--agent",

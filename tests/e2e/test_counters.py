@@ -19,6 +19,8 @@ HOSTILE_NAME = 'Orders "queued"\n\x1b[31m'
 class EveryJdk(JavaCase):
     def jcmd_counters(self, pid):
         text = tool(self.jdk.tool("jcmd"), *QUICK_TOOL, str(pid), "PerfCounter.print", env=self.env)
+        # jcmd adds the fields of the area's header, which are no counters.
+        text = re.sub(r"(?m)^sun\.perfdata\..*", "", text)
         return {name: value[1:-1] if value.startswith('"') else int(value)
                 for name, value in re.findall(r'(?m)^([\w.]+)=(-?\d+|".*")$', text)}
 
@@ -109,7 +111,9 @@ class EveryMono(MonoCase):
         for name, value, is_time in theirs:
             name += " (2)" if name in seen else ""
             seen.add(name)
-            if sample["meta"][name]["section"] == "System" or name in sample["unavailable"]:
+            # The calls between the dump and the gate count as changes of the thread's state.
+            if (sample["meta"][name]["section"] == "System" or name in sample["unavailable"] or
+                    name.startswith("Coop ")):
                 continue
             ours = sample["counters"][name]
             if is_time:
@@ -163,14 +167,14 @@ class EveryMono(MonoCase):
         self.assertNotIn("\x1b", text)
 
     def test_report_of_a_fault_has_the_last_values_and_collections(self):
-        run = self.start_run(self.mono.metered_command("gate", "collect", "throw", "tell",
+        run = self.start_run(self.mono.metered_command("tell", "gate", "collect", "throw", "tell",
                                                        "fault_write"))
-        run.await_gate()
+        thrown = self.counters(run.await_gate())["counters"]["Exceptions thrown"]
         report = self.finish_crash(run, ABORTED)
-        minor, major = map(int, re.search(r"collections (\d+) (\d+)", run.stdout).groups())
+        minor, major = map(int, re.findall(r"collections (\d+) (\d+)", run.stdout)[-1])
         self.assert_fields(report["counters"], **{"Minor GC collections": minor,
                                                   "Major GC collections": major})
-        self.assert_fields(report["vitals"], gc_count=minor + major, exceptions=100,
+        self.assert_fields(report["vitals"], gc_count=minor + major, exceptions=thrown + 100,
                            heap_used_bytes=None)
         self.assertEqual(report["vitals_history"][-1]["gc_count"], minor + major)
 

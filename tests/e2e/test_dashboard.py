@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support import targets
 from support.browser import Browser
-from support.case import SEGFAULTED, Case, MonoCase
+from support.case import ABORTED, Case, MonoCase
 from support.java import JDK_17, QUICK_TOOL
 from support.java_case import JavaCase
 from support.process import Process, tool
@@ -19,7 +19,9 @@ NARROW = 390, 800
 SERIES_PIXELS = """
     const canvas = document.querySelector(`[data-chart="${arguments[0]}"] canvas`);
     if (!canvas || !canvas.width) return null;
-    const {data} = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
+    copy.drawImage(canvas, 0, 0);
+    const {data} = copy.getImageData(0, 0, canvas.width, canvas.height);
     let hash = null;
     for (let i = 0; i < data.length; i += 4)
         if (data[i + 3] > 128 && Math.abs(data[i] - data[i + 2]) > 80) hash = (hash * 31 + i) | 0;
@@ -194,7 +196,7 @@ class OfMono(DashboardCase, MonoCase):
         self.browser.click("#sections a", "Crashes")
         self.browser.await_text("#crashes", "No crashes")
 
-        self.assertEqual([target.finish().status for target in doomed][:2], [SEGFAULTED] * 2)
+        self.assertEqual([target.finish().status for target in doomed][:2], [ABORTED] * 2)
         self.browser.await_text("main", "3 reports in 2 groups")
         prints = {report["process"]["pid"]: report["fingerprint"] for report in self.reports()}
         self.assertEqual(dict(zip(self.browser.texts("#crashes td.print"),

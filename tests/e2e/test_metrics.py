@@ -96,7 +96,8 @@ class EveryMono(Served, MonoCase):
         self.assertEqual([metrics.total("mono_gc_duration_seconds_count", generation=generation)
                           for generation in ("minor", "major")], list(map(int, told)))
         self.assertGreater(metrics.total("mono_world_pause_seconds_sum"), 0)
-        self.assertEqual(metrics.total("mono_exceptions_total"), 100)
+        self.assertEqual(metrics.total("mono_exceptions_total"),
+                         self.counters(run.await_gate())["counters"]["Exceptions thrown"])
         self.assertGreaterEqual(metrics.total("jitscope_process_thread_starts_total"), 25)
         self.assertGreaterEqual(metrics.total("jitscope_process_compilations_total"),
                                 metrics.total("mono_jit_methods_total"))
@@ -151,8 +152,8 @@ class Services(Served, Case):
         assembly = assembly.rename(assembly.with_name(name))
         run, server = self.serve_after_steps([MONO_6_8.program, assembly, "gate", "register", "gate"],
                                              "--metrics-raw", "orders*", "--metrics-raw", "ratio",
-                                             "--metrics-raw", "Compiled methods")
-        run.await_output(lambda: "--metrics-raw 'orders*' matches no counter" in run.stderr)
+                                             "--metrics-raw", "no such*")
+        run.await_output(lambda: "--metrics-raw 'no such*' matches no counter" in run.stderr)
         raw = {sample.labels["name"]: sample.value
                for sample in server.metrics().find("mono_raw_value", service=name)}
         self.assert_fields(raw, **{'Orders "queued"\n\x1b[31m': 1 << 40, "Ratio": 0.25,

@@ -87,9 +87,11 @@ void agent_free(struct agent *agent)
 	free(agent);
 }
 
-static bool agent_sends(const struct agent *agent, const struct counter *counter)
+/* A receiver would take a counter that is announced and never sent for zero. */
+static bool agent_sends(const struct agent *agent, const struct reading *reading,
+			const struct counter *counter)
 {
-	if (counter->lack || counter->type == TYPE_STRING)
+	if (!reading_value(reading, counter) || counter->type == TYPE_STRING)
 		return false;
 	vec_foreach(choice, &agent->settings.choices)
 		if (choice->topic == counter->topic && strcasecmp(choice->name, counter->name) == 0)
@@ -98,8 +100,10 @@ static bool agent_sends(const struct agent *agent, const struct counter *counter
 }
 
 /* Returns why the set has no such counter to send, malloc'ed; or NULL. */
-static char *choice_problem(const struct agent_choice *choice, const struct counter_set *set)
+static char *choice_problem(const struct agent_choice *choice, const struct reading *reading)
 {
+	const struct counter_set *set = reading->set;
+
 	vec_foreach(entry, &set->all) {
 		const struct counter *counter = *entry;
 
@@ -110,7 +114,9 @@ static char *choice_problem(const struct agent_choice *choice, const struct coun
 					 agent_category_name(counter->topic));
 		if (counter->type == TYPE_STRING)
 			return xstrdup("it is text, which the protocol cannot carry");
-		return counter->lack ? xstrdup(counter->lack) : NULL;
+
+		const char *lack = reading->values[counter_index(counter)].lack;
+		return lack ? xstrdup(lack) : NULL;
 	}
 	return xstrdup(set->lack ?: "it is unknown so far; 'jitscope counters' lists them");
 }
@@ -125,7 +131,7 @@ void agent_check_choices(struct agent *agent, const struct reading *reading)
 	if (set->lack && !agent->settings.choices.count)
 		log_line("the agent lacks counters of process %u: %s", reading->pid, set->lack);
 	vec_foreach(choice, &agent->settings.choices) {
-		cleanup(freep) char *problem = choice_problem(choice, set);
+		cleanup(freep) char *problem = choice_problem(choice, reading);
 
 		if (problem)
 			log_line("the agent cannot send the counter '%s/%s' of process %u: %s",
@@ -160,15 +166,16 @@ static uint64_t wire_value(const struct counter *counter, const struct counter_v
 	return (uint64_t)value->integer * (counter->unit == UNIT_US ? NS_PER_US / WIRE_TICK_NS : 1);
 }
 
-static void agent_write_header(struct agent *agent, struct counter_set *set, struct bytes *out)
+static void agent_write_header(struct agent *agent, const struct reading *reading,
+			       struct bytes *out)
 {
 	static const unsigned variances[] = { [VARIANCE_VARIABLE] = WIRE_VARIABLE,
 					      [VARIANCE_MONOTONIC] = WIRE_MONOTONIC,
 					      [VARIANCE_CONSTANT] = WIRE_CONSTANT };
 
-	agent->set = counter_set_ref(set);
-	vec_foreach(counter, &set->all)
-		if (agent_sends(agent, *counter))
+	agent->set = counter_set_ref(reading->set);
+	vec_foreach(counter, &agent->set->all)
+		if (agent_sends(agent, reading, *counter))
 			vec_push(&agent->columns, (struct column){ .counter = *counter });
 	bytes_add_uint(out, agent->columns.count, sizeof(int16_t));
 	vec_foreach(column, &agent->columns) {
@@ -206,16 +213,17 @@ static void agent_write_sample(struct agent *agent, const struct reading *readin
 }
 
 /* The protocol has no way to add a counter, so one that was asked for needs a new connection. */
-static bool agent_header_is_stale(const struct agent *agent, const struct counter_set *set)
+static bool agent_header_is_stale(const struct agent *agent, const struct reading *reading)
 {
+	const struct counter_set *set = reading->set;
 	size_t count = 0;
 
 	if (set->program != agent->set->program)
 		return true;
-	if (set == agent->set || !agent->settings.choices.count)
+	if (!agent->settings.choices.count)
 		return false;
 	vec_foreach(counter, &set->all)
-		count += agent_sends(agent, *counter);
+		count += agent_sends(agent, reading, *counter);
 	return count > agent->columns.count;
 }
 
@@ -223,7 +231,7 @@ static int agent_connect(struct agent *agent)
 {
 	const struct endpoint *to = &agent->settings.address;
 	const struct timeval stall = { .tv_sec = STALL_S };
-	const int on = 1, buffer_bytes = SEND_BUFFER_BYTES;
+	const int on = 1, stall_ms = STALL_S * 1000, buffer_bytes = SEND_BUFFER_BYTES;
 
 	agent->connected_ns = clock_now_ns();
 	agent->fd = socket(to->address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -231,6 +239,7 @@ static int agent_connect(struct agent *agent)
 	    setsockopt(agent->fd, SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof(stall)) ||
 	    setsockopt(agent->fd, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof(buffer_bytes)) ||
 	    setsockopt(agent->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) ||
+	    setsockopt(agent->fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &stall_ms, sizeof(stall_ms)) ||
 	    connect(agent->fd, (const struct sockaddr *)&to->address, to->size))
 		return errno == EINPROGRESS ? -ETIMEDOUT : -errno;
 	return 0;
@@ -240,14 +249,14 @@ static int agent_transmit(struct agent *agent, const struct reading *reading)
 {
 	cleanup(bytes_deinit) struct bytes out = { 0 };
 
-	if (agent->set && agent_header_is_stale(agent, reading->set))
+	if (agent->set && agent_header_is_stale(agent, reading))
 		agent_disconnect(agent);
 	if (!agent->set) {
 		int err = agent_connect(agent);
 
 		if (err)
 			return err;
-		agent_write_header(agent, reading->set, &out);
+		agent_write_header(agent, reading, &out);
 	}
 	agent_write_sample(agent, reading, &out);
 

@@ -13,6 +13,7 @@ static class Metered {
 	[DllImport ("steps")] static extern void run_step (string step);
 	[DllImport ("libc")] static extern IntPtr fopen (string path, string mode);
 	[DllImport ("libc")] static extern int fclose (IntPtr file);
+	[DllImport ("libc")] static extern int execv (string path, string[] arguments);
 	[DllImport ("__Internal")] static extern void mono_counters_dump (int sections, IntPtr file);
 	[DllImport ("__Internal")]
 	static extern void mono_counters_register_with_size (string name, int type, IntPtr address, int size);
@@ -94,6 +95,8 @@ static class Metered {
 					try { throw new Exception (); } catch (Exception) {}
 			else if (step == "threads")
 				for (int i = 0; i < 25; i++) { var thread = new Thread (() => {}); thread.Start (); thread.Join (); }
+			else if (step == "exec")
+				execv ("/proc/self/exe", new [] { "mono", typeof (Metered).Assembly.Location, "gate", null });
 			else if (step == "tell")
 				Console.WriteLine ("collections {0} {1}", GC.CollectionCount (0), GC.CollectionCount (1));
 			else
