@@ -26,6 +26,8 @@ UNITS = {"none": "none", "percent": "none", "hertz": "configuration", "bytes": "
 SECTIONS = {"Runtime": "Metadata", "PerfCounters": "Metadata", "System": "IO",
             "java.ci": "JIT", "sun.ci": "JIT", "sun.gc": "GC", "java.threads": "Thread",
             "sun.threads": "Thread", "sun.zip": "IO"}
+OWN_CATEGORIES = {"Exceptions thrown": "EXC", "Lock contentions": "Thread",
+                  "Thread pool threads": "Threadpool", "Thread pool work items": "Threadpool"}
 
 
 def ticks_now():
@@ -40,7 +42,7 @@ def as_streamed(sample):
             continue
         section, value = meta["section"], sample["counters"][name]
         category = SECTIONS.get(section, "Metadata" if "." in section else section)
-        path = EXCEPTIONS if name == "Exceptions thrown" else f"Mono {category}/{name}"
+        path = f"Mono {OWN_CATEGORIES.get(name, category)}/{name}"
         result[path] = (TYPES[meta["type"]], UNITS[meta["unit"]], meta["variance"],
                         value // 100 if meta["unit"] == "ns" else value)
     return result

@@ -32,6 +32,8 @@ class EveryJdk(JavaCase):
         after = sample["counters"]
         self.assertEqual(sample["unavailable"], {})
         self.assertEqual(set(after), set(theirs))
+        # A JVM that lacks it would be taken to be starting for ever.
+        self.assertIn("sun.rt.internalVersion", after)
 
         steady = {name: value for name, value in after.items() if before.get(name) == value}
         self.assertGreater(len(steady), 0.8 * len(theirs))

@@ -1,5 +1,6 @@
 """A program in a terminal: a tmux server of the test's own, with one window."""
 
+import os
 import re
 import shlex
 import shutil
@@ -20,7 +21,7 @@ class Terminal:
                  size: tuple[int, int] = (120, 30)) -> None:
         require(shutil.which("tmux"), "tmux is not installed; see `make deps`")
         self._socket = folder / "tmux"
-        self._env = {**env, "LC_ALL": "C.UTF-8", "SHELL": "/bin/sh"}
+        self._env = {**env, "PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "SHELL": "/bin/sh"}
         script = f"trap : INT; {shlex.join(map(str, command))}; echo status $?; exec cat"
         self._tmux("new-session", "-d", "-x", str(size[0]), "-y", str(size[1]), script)
 

@@ -6,6 +6,8 @@
 #include "base/cursor.h"
 #include "base/text.h"
 
+#define LAST_AT_START "sun.rt.internalVersion"
+
 /* The layouts and numbers are those of the JDK's perfMemory.hpp and perfData.hpp. */
 struct prologue {
 	uint32_t magic;
@@ -227,8 +229,10 @@ void jvm_list_counters(const struct jvm *jvm, struct memory *memory, struct coun
 		 (struct counter_guard){ start + offsetof(struct prologue, first_entry),
 					 (uint64_t)prologue.entry_count << 32 |
 						 prologue.first_entry });
+	/* The area is called accessible before it has the compilers' counters and the tick's rate. */
 	if (area_add_entries(&area, &prologue))
-		set->is_started = prologue.is_accessible;
+		set->is_started = prologue.is_accessible &&
+				  (prologue.overflow || counter_set_find(set, LAST_AT_START));
 	else
 		set->lack = "the JVM's list of counters could not be read to its end";
 	if (prologue.overflow)
