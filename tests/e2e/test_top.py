@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import signal
 
 from support.case import ABORTED, Case, MonoCase
 from support.java import JDK_17
@@ -51,7 +52,7 @@ class InTerminal(TopCase):
         top.await_text(rf"^shop\.Metered, pid {jvm.pid}, hotspot 17.*heap limit")
         top.await_text("^EXC/s +not known: HotSpot keeps no count of exceptions")
         top.await_text(r"^THREADS +█{2,} max \d+$")
-        many.finish()
+        many.send_signal(signal.SIGKILL)
         top.until(lambda screen: listed(screen)[-1:] == [many.pid] and
                   re.search(rf"{many.pid} .* ended", screen) and f"pid {jvm.pid}," in screen)
         top.press("q")
@@ -80,9 +81,9 @@ class InTerminal(TopCase):
         top = self.top([self.start_at_gate(self.mono.command("workers=1", "gate"))], size=(100, 12))
         top.until(listed)
         top.press("t")
-        top.await_text("^THREADS +Target.exe")
+        top.await_text("^STATE +Target.exe")
         top.press("a", "/", WORKER[:12].upper())
-        top.await_text("^THREADS +Target.exe(?s:.*)^/")
+        top.await_text("^STATE +Target.exe(?s:.*)^/")
         top.press("Enter")
         top.await_text(rf"\A.*\n.*{re.escape(WORKER[:12])}")
         top.press("/", "nothing like it", "Enter")
