@@ -229,7 +229,8 @@ void jvm_list_counters(const struct jvm *jvm, struct memory *memory, struct coun
 		 (struct counter_guard){ start + offsetof(struct prologue, first_entry),
 					 (uint64_t)prologue.entry_count << 32 |
 						 prologue.first_entry });
-	/* The area is called accessible before it has the compilers' counters and the tick's rate. */
+	/* The area is called accessible before it has the compilers' counters and the tick's rate.
+	 */
 	if (area_add_entries(&area, &prologue))
 		set->is_started = prologue.is_accessible &&
 				  (prologue.overflow || counter_set_find(set, LAST_AT_START));
