@@ -56,7 +56,7 @@ DEFINE_HASH(processes, BPF_MAP_TYPE_HASH, __u32, struct process, PROCESSES_MAX, 
 DEFINE_HASH(controls, BPF_MAP_TYPE_HASH, __u64, struct process_control, PROCESSES_MAX, 0);
 DEFINE_HASH(threads, BPF_MAP_TYPE_TASK_STORAGE, int, struct thread, 0, BPF_F_NO_PREALLOC);
 DEFINE_HASH(mapped_files, BPF_MAP_TYPE_LRU_HASH, struct mapped_file, __u8, 8192, 0);
-DEFINE_HASH(books, BPF_MAP_TYPE_HASH, struct file_id, struct recipe_book, 128, 0);
+DEFINE_HASH(books, BPF_MAP_TYPE_HASH, struct file_id, struct recipe_book, 128, BPF_F_NO_PREALLOC);
 DEFINE_HASH(process_books, BPF_MAP_TYPE_HASH, struct process_book_key, struct recipe_book,
 	    PROCESSES_MAX, BPF_F_NO_PREALLOC);
 DEFINE_HASH(tallies, BPF_MAP_TYPE_HASH, __u64, struct tally, PROCESSES_MAX, BPF_F_NO_PREALLOC);

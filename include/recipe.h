@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#define RECIPE_STEPS_MAX 512
+#define RECIPE_STEPS_MAX 1024 /* a power of two, for the verifier */
 #define RECIPE_NONE 0xffff
 #define RECIPE_OF_PROCESS 0xfffe    /* for a probe: `at_probe` in the process's book */
 #define RECIPE_COPY_MAX (256 << 10) /* bytes in one OP_COPY_N */

@@ -10,6 +10,7 @@ threads   `threads -p` beside jstack and jhsdb, on a JVM with 200 threads
 burst     50,000 methods are compiled under --jitdump: is any lost, and what does it cost?
 hot       a loop under `perf record`: how many samples are on its method and line?
 naming    mcs and javac under `perf record`: how many samples in generated code have no name?
+counters  `counters --once` beside jstat; the CPU time of sampling 20 processes
 """
 
 import argparse
@@ -23,6 +24,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import burst  # noqa: E402
+import counters  # noqa: E402
 import hot  # noqa: E402
 import javac  # noqa: E402
 import latency  # noqa: E402
@@ -34,10 +36,10 @@ import unwind  # noqa: E402
 from support.java import JDKS  # noqa: E402
 from support.targets import MONOS  # noqa: E402
 
-PERF_BENCHMARKS = {"burst": burst, "hot": hot, "naming": naming}
+SHARED_BENCHMARKS = {"burst": burst, "hot": hot, "naming": naming, "counters": counters}
 MONO_BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead, "script": script,
-                   **PERF_BENCHMARKS}
-JDK_BENCHMARKS = {"javac": javac, "threads": threads, **PERF_BENCHMARKS}
+                   **SHARED_BENCHMARKS}
+JDK_BENCHMARKS = {"javac": javac, "threads": threads, **SHARED_BENCHMARKS}
 SUITES = (("Mono", MONOS, MONO_BENCHMARKS), ("JDK", JDKS, JDK_BENCHMARKS))
 
 
