@@ -4,6 +4,7 @@ import {get, stream} from './api.js';
 import {append, sampleOf} from './series.js';
 
 export const RECENT_MS = 60000;
+const FILLED_MAX = 50;
 const RETRY_MS = [500, 1000, 2000, 4000];
 
 export const live = {
@@ -35,6 +36,18 @@ export async function loadCrashes() {
   onChange();
 }
 
+// Adds the minute before the stream began, one process at a time, so as to need one connection.
+async function fillRecent(connection) {
+  const living = live.processes.filter(({state}) => state !== 'ended');
+  for (const {pid, recent} of living.slice(0, FILLED_MAX)) {
+    const {samples} = await get(`processes/${pid}/history?seconds=${RECENT_MS / 1000}`);
+    if (connection !== live.connections) return;
+    for (const sample of [...samples.map(vitals => sampleOf(vitals)), ...recent.splice(0)])
+      append(recent, sample, RECENT_MS);
+  }
+  onChange();
+}
+
 function takeProcesses({time, host, version, processes}) {
   const recent = new Map((live.processes || []).map(process => [process.key, process.recent]));
   for (const process of processes) {
@@ -42,10 +55,11 @@ function takeProcesses({time, host, version, processes}) {
     process.recent = recent.get(process.key) || [];
     if (process.vitals) append(process.recent, sampleOf(process.vitals), RECENT_MS);
   }
-  if (interrupted) live.connections++;
-  interrupted = false;
   failures = 0;
   Object.assign(live, {status: 'live', now: Date.parse(time), host, version, processes});
+  // Without that minute, the lines only start shorter.
+  if (interrupted) fillRecent(++live.connections).catch(() => {});
+  interrupted = false;
   onChange();
 }
 

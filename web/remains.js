@@ -41,7 +41,7 @@ export function lastMinute({vitals_history: history = [], time}) {
   const end = Math.max(Date.parse(time), ...samples.map(({t}) => t));
   const length = Math.max(5000, end - samples[0].t);
   return [[{
-    title: 'Before the end', hint: `after each of the last ${plural(samples.length, 'collection')}`,
+    title: 'Before the end', hint: `at the end of ${plural(samples.length, 'collection')}`,
     figures: [dots('heap_used_bytes', 'heap used', 'blue'),
       dots('heap_committed_bytes', 'heap committed', 'teal'),
       dots('resident_bytes', 'resident', 'violet')],

@@ -103,6 +103,10 @@ class Routes(Case):
         self.assert_fields(process["vitals"], exceptions=100, heap_used_bytes=None)
         self.assertIn("Mono keeps no", process["unavailable"]["heap_used_bytes"])
         self.assertEqual(server.get(f"processes/{mono.pid}/history")["samples"][0]["exceptions"], 100)
+        history = f"processes/{mono.pid}/history"
+        wait_until(lambda: len(server.get(history)["samples"]) > 2, lambda: "no history")
+        self.assertLessEqual(len(server.get(f"{history}?seconds=1")["samples"]), 2)
+        self.assertEqual(server.request(f"/api/v1/{history}?seconds=0").status, 400)
 
         counters = server.request(f"/api/v1/processes/{jvm.pid}/counters")
         self.assertGreater(counters.json["counters"]["java.threads.live"], 1)

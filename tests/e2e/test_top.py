@@ -124,7 +124,7 @@ class InTerminal(TopCase):
         top.await_text(r"PID SERVICE +CPUv +HEAP\n")
         top.resize(1, 1)
         top.press("Down", "c", "PageDown", "t", "x", "q")
-        top.resize(120, 30)
+        top.resize(132, 30)
         top.await_text("PID SERVICE +RUNTIME .* UPTIME")
 
     def test_unknown_terminal(self):

@@ -1,6 +1,8 @@
 #!/usr/bin/python3
-"""Runs a death of each shape, a live summary, a core and `perf record -a` on Debian 12's two kernels, in QEMU."""
+"""Runs a death of each shape, each BPF program and the host-wide modes on Debian 12's two kernels."""
 
+import json
+import re
 import shlex
 import sys
 import unittest
@@ -16,6 +18,7 @@ from support.java import jar, small_jdk  # noqa: E402
 from support.java_case import LOAD_STACK, MAIN, WORKER, WORKER_STACK  # noqa: E402
 from support.perf import CHECKSUM, PERF, QUICK  # noqa: E402
 from support.report import crashed_thread, main_thread, parse, thread_where  # noqa: E402
+from support.server import Metrics  # noqa: E402
 from support.targets import JITSCOPE, MONO_6_8, library, native  # noqa: E402
 
 QUICK_JVM = ("-Xint", "-XX:+UseSerialGC")
@@ -31,6 +34,10 @@ def script():
 
     mono = MONO_6_8.command("workers=1")
     hot = shlex.join(map(str, MONO_6_8.hot_command("spin=1", "gate", "spin=600000")))
+    metered = shlex.join(map(str, MONO_6_8.metered_command("gate", "collect", "tell", "gate",
+                                                           "fault_write")))
+    scrape = ("wget -q -O /out/metrics --header 'Accept: application/openmetrics-text' "
+              "http://127.0.0.1:9400/metrics")
     return "\n".join([
         "export JITSCOPE_BPF_LOG=1",
         f"{JITSCOPE} doctor >/out/doctor.log 2>&1; echo $? >/out/doctor",
@@ -54,8 +61,15 @@ def script():
         "until grep -q . /out/snapshot.log; do sleep 1; done; exec 3>&-; wait $!",
         f"{shlex.join(map(str, mono))} gate fresh <gate >started & exec 3>gate",
         "target=$!; until grep -q ready started; do sleep 1; done",
+        f"{JITSCOPE} top --format json >/out/top.json 2>/out/top.log; echo $target >/out/top.pid",
         f"{JITSCOPE} watch --dir /out/late -p $target >/out/late.log 2>&1 3>&- &",
         "until grep -q . /out/late.log; do sleep 1; done; exec 3>&-; wait",
+        "ip link set lo up",
+        f"{JITSCOPE} run --dir /out/metered --metrics-listen 9400 -- {metered} <gate >counted "
+        "2>/out/metered.log & exec 3>gate",
+        f"until {scrape} && grep -q mono_gc_duration /out/metrics || ! kill -0 $!; do sleep 1; done",
+        "echo >&3; until grep -q collections counted || ! kill -0 $!; do sleep 1; done",
+        f"{scrape}; cp counted /out; exec 3>&-; wait",
         # One Mono runs before the recording, and has no part in it. The other starts during it.
         f"{hot} </dev/null >hot & echo $! >/out/hot.pid; "
         "until grep -q ready hot || ! kill -0 $!; do sleep 1; done",
@@ -77,7 +91,7 @@ class Guest(Case):
                  native(), library(), MONO_6_8.program, *assembly.parent.iterdir(),
                  Path("/etc/mono/config"), Path("/usr/lib/mono/4.5/mscorlib.dll"),
                  *Path("/usr/lib/mono/aot-cache").glob("*/mscorlib.dll.so"),
-                 *jar().parent.iterdir(),
+                 *MONO_6_8.metered_assembly().parent.iterdir(), *jar().parent.iterdir(),
                  *(path for path in small_jdk().home.rglob("*") if path.is_file())]
         kernel = machine.kernel_image(cls.metapackage, cls.cache)
         cls.results = machine.run(kernel, files, script())
@@ -153,6 +167,17 @@ class Guest(Case):
         self.assertEqual(len(samples), 2, log)
         self.assertIn(int(self.results["hot.pid"]), samples)
         self.assertGreater(min(samples.values()), 10, log)
+
+    def test_top_of_the_host(self):
+        self.assertEqual(self.results["top.log"], b"")
+        (process,) = json.loads(self.results["top.json"])["processes"]
+        self.assert_fields(process, pid=int(self.results["top.pid"]), service="Target.exe")
+
+    def test_collections_are_counted(self):
+        told = sum(map(int, re.search(rb"collections (\d+) (\d+)", self.results["counted"]).groups()))
+        metrics = Metrics(self.results["metrics"].decode())
+        self.assertEqual(metrics.total("mono_gc_duration_seconds_count"), told)
+        self.assertEqual(self.report("metered")["vitals_history"][-1]["gc_count"], told)
 
     def assert_idlers(self, report):
         idlers = [thread for thread in report["threads"] if not thread.get("main")]

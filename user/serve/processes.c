@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -64,12 +65,18 @@ const struct board_entry *processes_find(const board_entries *entries, const cha
 	return found;
 }
 
-static struct reply reply_with_history(struct site *site, const struct board_entry *entry)
+static struct reply reply_with_history(struct site *site, const struct board_entry *entry,
+				       const char *seconds)
 {
-	json_t *samples = json_array();
+	uint64_t span_ns = seconds ? text_to_count(seconds, INT32_MAX) * NS_PER_S : UINT64_MAX;
 	vitals_list history = { 0 };
 
-	board_history(site->board, entry->key, 0, &history);
+	if (!span_ns)
+		return reply_with_error(MHD_HTTP_BAD_REQUEST, "seconds is a number of 1 or more");
+
+	json_t *samples = json_array();
+	uint64_t now_ns = clock_now_ns();
+	board_history(site->board, entry->key, now_ns - MIN(span_ns, now_ns), &history);
 	vec_foreach(vitals, &history)
 		json_array_append_new(samples, vitals_to_json(vitals));
 	vec_deinit(&history);
@@ -89,12 +96,12 @@ static struct reply reply_with_counters(const struct board_entry *entry)
 }
 
 static struct reply entry_answer(struct site *site, const struct board_entry *entry,
-				 const char *part, bool as_text)
+				 const char *part, bool as_text, const char *seconds)
 {
 	if (!part)
 		return reply_with_json(json_pack("{so}", "process", entry_describe(entry)));
 	if (strcmp(part, "history") == 0)
-		return reply_with_history(site, entry);
+		return reply_with_history(site, entry, seconds);
 	if (strcmp(part, "counters") == 0)
 		return reply_with_counters(entry);
 	if (strcmp(part, "threads") == 0)
@@ -102,7 +109,8 @@ static struct reply entry_answer(struct site *site, const struct board_entry *en
 	return reply_with_error(MHD_HTTP_NOT_FOUND, "a process has history, counters and threads");
 }
 
-struct reply processes_answer(struct site *site, const char *path, bool as_text)
+struct reply processes_answer(struct site *site, const char *path, bool as_text,
+			      const char *seconds)
 {
 	cleanup(board_entries_deinit) board_entries entries = { 0 };
 	cleanup(freep) char *copy = xstrdup(path);
@@ -118,5 +126,5 @@ struct reply processes_answer(struct site *site, const char *path, bool as_text)
 	const struct board_entry *entry = processes_find(&entries, pid);
 	if (!entry)
 		return reply_with_error(MHD_HTTP_NOT_FOUND, "process %s is not watched", pid);
-	return entry_answer(site, entry, part, as_text);
+	return entry_answer(site, entry, part, as_text, seconds);
 }

@@ -98,7 +98,7 @@ struct reply routes_answer(struct site *site, struct MHD_Connection *connection,
 		return events_answer(site, query_value(connection, "pid"));
 	rest = path_below(path, "/api/v1/processes");
 	if (rest)
-		return processes_answer(site, rest, as_text);
+		return processes_answer(site, rest, as_text, query_value(connection, "seconds"));
 	rest = path_below(path, "/api/v1/crashes");
 	if (rest)
 		return crashes_answer(site, rest, as_text);

@@ -141,7 +141,8 @@ static bool session_take_key(struct session *session, int key)
 	} else if (key == 'q' || key == INPUT_ESCAPE) {
 		session_open(session, &processes_view);
 	} else if (key == 'c' || key == 't' || (key == INPUT_ENTER && is_home)) {
-		if (desk_chosen_entry(desk))
+		desk->has_chosen = desk_chosen_entry(desk);
+		if (desk->has_chosen)
 			session_open(session, key == 't' ? &threads_view : &counters_view);
 		else
 			desk->notice = "No process is chosen.";

@@ -14,6 +14,7 @@ struct desk {
 
 	struct table table;
 	uint64_t chosen;       /* the key of a process, or 0 */
+	bool has_chosen;       /* else the choice is whichever comes first */
 	char query[QUERY_MAX]; /* what was typed after a slash */
 	const char *notice;    /* for the last line, until the next key */
 };

@@ -16,7 +16,7 @@ struct processes {
 static size_t desk_chosen_place(const struct desk *desk)
 {
 	vec_foreach(row, &desk->table.rows)
-		if (row->entry->key == desk->chosen)
+		if (desk->has_chosen && row->entry->key == desk->chosen)
 			return row - desk->table.rows.items;
 	return 0;
 }
@@ -83,8 +83,10 @@ static void processes_take_key(void *state, struct desk *desk, int key, size_t h
 	int step = (key == INPUT_RIGHT || key == '>') - (key == INPUT_LEFT || key == '<');
 
 	(void)state;
-	if (count)
+	if (count && place != desk_chosen_place(desk)) {
 		desk->chosen = desk->table.rows.items[place].entry->key;
+		desk->has_chosen = true;
+	}
 	if (step)
 		desk->order = (struct order){ .column = (desk->order.column + COLUMN_COUNT + step) %
 							COLUMN_COUNT };

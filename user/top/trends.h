@@ -3,7 +3,7 @@
 
 #include "top/table.h"
 
-#define TRENDS_LINES 7
+#define TRENDS_LINES 8
 
 /* A bar stands for a second. Where a figure is not known, the line says why. */
 void trends_print(struct board *board, const struct board_entry *entry, size_t width,

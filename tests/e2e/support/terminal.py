@@ -18,7 +18,7 @@ class Terminal:
     """Once the program has ended, the screen shows "status N"."""
 
     def __init__(self, command: Sequence[object], folder: Path, env: dict[str, str],
-                 size: tuple[int, int] = (120, 30)) -> None:
+                 size: tuple[int, int] = (132, 30)) -> None:
         require(shutil.which("tmux"), "tmux is not installed; see `make deps`")
         self._socket = folder / "tmux"
         self._env = {**env, "PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "SHELL": "/bin/sh"}
