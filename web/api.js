@@ -17,7 +17,8 @@ async function request(address, signal) {
   throw Object.assign(new Error(error || `status ${response.status}`), {status: response.status});
 }
 
-export const get = async (route, signal) => (await request(url(route), signal)).json();
+export const get = async (route, signal, query) =>
+  (await request(url(route, query), signal)).json();
 export const tryToken = token => request(url('processes', '', token));
 
 // Calls onEvent(name, data) for each server-sent event, and throws when the stream ends or falls

@@ -40,7 +40,7 @@ export async function loadCrashes() {
 async function fillRecent(connection) {
   const living = live.processes.filter(({state}) => state !== 'ended');
   for (const {pid, recent} of living.slice(0, FILLED_MAX)) {
-    const {samples} = await get(`processes/${pid}/history?seconds=${RECENT_MS / 1000}`);
+    const {samples} = await get(`processes/${pid}/history`, null, `seconds=${RECENT_MS / 1000}`);
     if (connection !== live.connections) return;
     for (const sample of [...samples.map(vitals => sampleOf(vitals)), ...recent.splice(0)])
       append(recent, sample, RECENT_MS);
