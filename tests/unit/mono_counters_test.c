@@ -78,7 +78,7 @@ static struct reading *set_read(struct counter_set *set, struct memory *memory)
 }
 
 /* As a client parses it, which may have only doubles for numbers. */
-static json_t *reading_to_json(const struct reading *reading, size_t flags)
+static json_t *reading_to_json(struct reading *reading, size_t flags)
 {
 	cleanup(sheet_freep) struct sheet *sheet =
 		sheet_new(reading->set, &(pattern_list){ 0 }, false);

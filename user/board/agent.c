@@ -41,8 +41,9 @@ enum {
 
 struct column {
 	const struct counter *counter; /* in the set of the header */
+	size_t index;		       /* in the newest set, or SIZE_MAX */
 	bool was_sent;
-	uint64_t last;
+	struct counter_value last;
 };
 
 struct agent {
@@ -54,7 +55,7 @@ struct agent {
 	/* The connection. */
 	int fd;
 	uint64_t connected_ns;
-	struct counter_set *set;
+	struct counter_set *set, *newest_set;
 	VEC(struct column) columns;
 };
 
@@ -75,6 +76,7 @@ static void agent_disconnect(struct agent *agent)
 	closep(&agent->fd);
 	agent->fd = -1;
 	counter_set_unref(take_ptr(agent->set));
+	counter_set_unref(take_ptr(agent->newest_set));
 	vec_deinit(&agent->columns);
 }
 
@@ -191,23 +193,46 @@ static void agent_write_header(struct agent *agent, const struct reading *readin
 	}
 }
 
+static void agent_follow_set(struct agent *agent, struct counter_set *set)
+{
+	if (agent->newest_set == set)
+		return;
+	counter_set_unref(agent->newest_set);
+	agent->newest_set = counter_set_ref(set);
+	vec_foreach(column, &agent->columns) {
+		const struct counter *same = counter_set_find_same(set, column->counter);
+
+		column->index = same ? counter_index(same) : SIZE_MAX;
+	}
+}
+
+/* The first comparison spares a look at most counters. */
+static bool column_has_sent(const struct column *column, const struct counter_value *value)
+{
+	return column->was_sent &&
+	       (column->last.integer == value->integer ||
+		wire_value(column->counter, &column->last) == wire_value(column->counter, value));
+}
+
 static void agent_write_sample(struct agent *agent, const struct reading *reading,
 			       struct bytes *out)
 {
+	agent_follow_set(agent, reading->set);
 	bytes_add_uint(out, reading->vitals.time_ns / WIRE_TICK_NS, sizeof(int64_t));
 	vec_foreach(column, &agent->columns) {
-		const struct counter *counter = column->counter;
 		const struct counter_value *value =
-			reading_value(reading, counter_set_find_same(reading->set, counter));
-		size_t size = wire_type(counter) == WIRE_INT ? sizeof(int32_t) : sizeof(int64_t);
+			column->index == SIZE_MAX ? NULL : &reading->values[column->index];
 
-		if (!value || (column->was_sent && column->last == wire_value(counter, value)))
+		if (!value || value->lack || column_has_sent(column, value))
 			continue;
+
+		size_t size =
+			wire_type(column->counter) == WIRE_INT ? sizeof(int32_t) : sizeof(int64_t);
 		column->was_sent = true;
-		column->last = wire_value(counter, value);
+		column->last = *value;
 		bytes_add_uint(out, column - agent->columns.items, sizeof(int16_t));
 		bytes_add_uint(out, size, sizeof(int16_t));
-		bytes_add_uint(out, column->last, size);
+		bytes_add_uint(out, wire_value(column->counter, value), size);
 	}
 	bytes_add_uint(out, END_OF_SAMPLE, sizeof(int16_t));
 }

@@ -220,7 +220,7 @@ static int request_begin(struct request *request)
 
 static void source_print(struct source *source, const struct request *request, bool is_first)
 {
-	const struct reading *reading = source->reading;
+	struct reading *reading = source->reading;
 	const struct counter_set *set = reading->set;
 	struct page page = { .out = stdout, .all = true };
 

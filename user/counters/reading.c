@@ -3,25 +3,40 @@
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistr.h>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "counters/vitals.h"
 
 #define GAP_MAX 2048 /* bytes that cost less to copy than a system call does */
 #define LOAD_SCALE 100.0
 
-/* The bytes of a counter or a guard. */
+/*
+ * The bytes of a counter or a guard. Between two readings the caches go cold, so a slot has all
+ * that a usual reading needs, and the counters themselves are left alone.
+ */
 struct slot {
 	uint64_t address;
 	uint32_t size;
-	size_t offset; /* in `bytes` */
+	uint32_t offset; /* in `bytes` */
+	enum counter_type type;
 	bool is_read;
+};
+
+/* Slots that are copied together: those of `by_address` before `end`, after the range before. */
+struct range {
+	uint64_t address;
+	uint32_t size, offset;
+	size_t end;
 };
 
 struct reader {
 	struct counter_set *set;
 	struct slot *slots; /* one for each counter, and then one for each guard */
 	VEC(struct slot *) by_address;
+	VEC(struct range) ranges;
+	VEC(const struct counter *) terms; /* of the vitals */
 	uint8_t *bytes;
 };
 
@@ -32,46 +47,52 @@ static int slot_compare(const void *a, const void *b)
 	return (left->address > right->address) - (left->address < right->address);
 }
 
-/* Returns the index after the slots that are read together with the one at `first`. */
-static size_t reader_range(const struct reader *reader, size_t first, uint64_t *ret_size)
+/* Returns the size of all ranges. */
+static size_t reader_plan_ranges(struct reader *reader)
 {
-	struct slot **slots = reader->by_address.items;
-	uint64_t start = slots[first]->address, size = 0;
-	size_t i = first;
+	struct range *range = NULL;
+	size_t end = 0;
 
-	for (; i < reader->by_address.count && slots[i]->address - start <= size + GAP_MAX; i++)
-		size = MAX(size, slots[i]->address - start + slots[i]->size);
-	*ret_size = size;
-	return i;
+	if (reader->by_address.items)
+		qsort(reader->by_address.items, reader->by_address.count, sizeof(struct slot *),
+		      slot_compare);
+	vec_foreach(entry, &reader->by_address) {
+		struct slot *slot = *entry;
+
+		if (!range || slot->address - range->address > range->size + GAP_MAX) {
+			struct range next = { .address = slot->address,
+					      .offset = range ? range->offset + range->size : 0 };
+
+			vec_push(&reader->ranges, next);
+			range = &reader->ranges.items[reader->ranges.count - 1];
+		}
+		slot->offset = range->offset + (slot->address - range->address);
+		range->size = MAX(range->size, slot->address - range->address + slot->size);
+		range->end = ++end;
+	}
+	return range ? range->offset + range->size : 0;
 }
 
 struct reader *reader_new(struct counter_set *set)
 {
 	struct reader *reader = xzalloc(sizeof(*reader));
-	size_t count = set->all.count + set->guards.count, total = 0;
+	size_t count = set->all.count + set->guards.count;
 	struct slot *slot = xzalloc((count + 1) * sizeof(*slot));
 
 	*reader = (struct reader){ .set = counter_set_ref(set), .slots = slot };
-	vec_foreach(counter, &set->all)
-		*slot++ = (struct slot){ .address = (*counter)->address, .size = (*counter)->size };
+	vec_foreach(entry, &set->all) {
+		const struct counter *counter = *entry;
+
+		*slot++ = (struct slot){ counter->address, counter->size, .type = counter->type };
+		if (counter->vital != VITAL_NONE)
+			vec_push(&reader->terms, counter);
+	}
 	vec_foreach(guard, &set->guards)
 		*slot++ = (struct slot){ .address = guard->address, .size = sizeof(guard->value) };
 	for (size_t i = 0; i < count; i++)
 		if (reader->slots[i].address)
 			vec_push(&reader->by_address, &reader->slots[i]);
-
-	struct slot **sorted = reader->by_address.items;
-	if (sorted)
-		qsort(sorted, reader->by_address.count, sizeof(struct slot *), slot_compare);
-	for (size_t first = 0, end; sorted && first < reader->by_address.count; first = end) {
-		uint64_t size;
-
-		end = reader_range(reader, first, &size);
-		for (size_t i = first; i < end; i++)
-			sorted[i]->offset = total + (sorted[i]->address - sorted[first]->address);
-		total += size;
-	}
-	reader->bytes = xzalloc(total + 1);
+	reader->bytes = xzalloc(reader_plan_ranges(reader) + 1);
 	return reader;
 }
 
@@ -81,6 +102,8 @@ void reader_free(struct reader *reader)
 		return;
 	counter_set_unref(reader->set);
 	vec_deinit(&reader->by_address);
+	vec_deinit(&reader->ranges);
+	vec_deinit(&reader->terms);
 	free(reader->slots);
 	free(reader->bytes);
 	free(reader);
@@ -93,21 +116,21 @@ struct counter_set *reader_set(const struct reader *reader)
 
 bool reader_copy(struct reader *reader, struct memory *memory)
 {
-	struct slot **sorted = reader->by_address.items;
 	const struct slot *slot = reader->slots + reader->set->all.count;
+	size_t i = 0;
 
-	for (size_t first = 0, end; first < reader->by_address.count; first = end) {
-		uint64_t size;
-
-		end = reader_range(reader, first, &size);
-
+	vec_foreach(range, &reader->ranges) {
 		/* A capture has the values alone, and not what lies between them. */
-		bool whole = memory_read(memory, sorted[first]->address,
-					 reader->bytes + sorted[first]->offset, size);
-		for (size_t i = first; i < end; i++)
-			sorted[i]->is_read = whole || memory_read(memory, sorted[i]->address,
-								  reader->bytes + sorted[i]->offset,
-								  sorted[i]->size);
+		bool whole = memory_read(memory, range->address, reader->bytes + range->offset,
+					 range->size);
+
+		for (; i < range->end; i++) {
+			struct slot *part = reader->by_address.items[i];
+
+			part->is_read =
+				whole || memory_read(memory, part->address,
+						     reader->bytes + part->offset, part->size);
+		}
 	}
 	vec_foreach(guard, &reader->set->guards) {
 		if (!slot->is_read ||
@@ -118,20 +141,35 @@ bool reader_copy(struct reader *reader, struct memory *memory)
 	return true;
 }
 
-static struct counter_value value_decode(const struct counter *counter, const uint8_t *bytes)
+/* Appends the text to `texts`, and returns where it starts. */
+static size_t texts_add(struct bytes *texts, const uint8_t *bytes, size_t size_max)
+{
+	size_t start = texts->size, size = strnlen((const char *)bytes, size_max);
+
+	if (u8_check(bytes, size)) {
+		cleanup(freep) char *raw = must_alloc(strndup((const char *)bytes, size));
+		cleanup(freep) char *text = text_from_bytes(raw);
+
+		bytes_add_string(texts, text);
+	} else {
+		bytes_add(texts, bytes, size);
+		bytes_add(texts, NULL, 1);
+	}
+	return start;
+}
+
+/* Leaves the offset of a text in `integer`. */
+static struct counter_value value_decode(const struct slot *slot, const uint8_t *bytes,
+					 struct bytes *texts)
 {
 	struct counter_value value = { 0 };
 
-	if (counter->type == TYPE_STRING) {
-		cleanup(freep) char *raw = must_alloc(strndup((const char *)bytes, counter->size));
-
-		value.text = text_from_bytes(raw);
-		return value;
-	}
-	memcpy(&value.integer, bytes, MIN(counter->size, sizeof(value.integer)));
-	if (counter->type == TYPE_INT)
+	if (slot->type == TYPE_STRING)
+		return (struct counter_value){ .integer = texts_add(texts, bytes, slot->size) };
+	memcpy(&value.integer, bytes, MIN(slot->size, sizeof(value.integer)));
+	if (slot->type == TYPE_INT)
 		value.integer = (int32_t)value.integer;
-	if (counter->type == TYPE_DOUBLE && !isfinite(value.real))
+	if (slot->type == TYPE_DOUBLE && !isfinite(value.real))
 		value.lack = "it is no finite number";
 	return value;
 }
@@ -148,17 +186,16 @@ static struct counter_value value_of_figure(const struct counter *counter,
 	return (struct counter_value){ .integer = number };
 }
 
-static void reading_add_vitals(struct reading *reading, const struct system_figures *figures)
+static void reading_add_vitals(struct reading *reading, const struct reader *reader,
+			       const struct system_figures *figures)
 {
 	struct vitals *vitals = &reading->vitals;
 	uint64_t unread = 0;
 
-	vec_foreach(entry, &reading->set->all) {
+	vec_foreach(entry, &reader->terms) {
 		const struct counter *counter = *entry;
 		const struct counter_value *value = reading_value(reading, counter);
 
-		if (counter->vital == VITAL_NONE)
-			continue;
 		if (!value)
 			unread |= UINT64_C(1) << counter->vital;
 		else
@@ -182,6 +219,7 @@ struct reading *reader_decode(const struct reader *reader, const struct system_f
 	struct counter_set *set = reader->set;
 	struct reading *reading =
 		xzalloc(sizeof(*reading) + set->all.count * sizeof(*reading->values));
+	struct bytes texts = { 0 };
 
 	reading->set = counter_set_ref(set);
 	reading->pid = pid;
@@ -190,14 +228,19 @@ struct reading *reader_decode(const struct reader *reader, const struct system_f
 		const struct counter *counter = set->all.items[i];
 		const struct slot *slot = &reader->slots[i];
 
-		if (counter->figure != FIGURE_NONE)
+		if (slot->is_read)
+			reading->values[i] =
+				value_decode(slot, reader->bytes + slot->offset, &texts);
+		else if (counter->figure != FIGURE_NONE)
 			reading->values[i] = value_of_figure(counter, figures);
-		else if (slot->is_read)
-			reading->values[i] = value_decode(counter, reader->bytes + slot->offset);
 		else
 			reading->values[i].lack = counter->lack ?: "its memory cannot be read";
 	}
-	reading_add_vitals(reading, figures);
+	reading->texts = (char *)texts.data;
+	for (size_t i = 0; reading->texts && i < set->all.count; i++)
+		if (reader->slots[i].is_read && reader->slots[i].type == TYPE_STRING)
+			reading->values[i].text = reading->texts + reading->values[i].integer;
+	reading_add_vitals(reading, reader, figures);
 	return reading_ref(reading);
 }
 
@@ -211,8 +254,7 @@ void reading_unref(struct reading *reading)
 {
 	if (!reading || __atomic_sub_fetch(&reading->users, 1, __ATOMIC_ACQ_REL))
 		return;
-	vec_foreach(counter, &reading->set->all)
-		free((char *)reading_text(reading, *counter));
+	free(reading->texts);
 	counter_set_unref(reading->set);
 	free(reading);
 }

@@ -17,6 +17,7 @@ struct reading {
 	struct counter_set *set;
 	uint32_t pid;
 	struct vitals vitals; /* with the time */
+	char *texts;	      /* which the values point into */
 	struct counter_value values[];
 };
 

@@ -14,16 +14,19 @@
 
 struct row {
 	const struct counter *counter;
-	char *key; /* in JSON */
-	struct counter_value last;
-	char *member; /* "key":value in JSON, if `last` is the last number that was printed */
+	char *key;	/* in JSON */
+	uint32_t index; /* of the counter, which is then not touched while its value stays */
+	uint32_t size;	/* of its part of `members` */
+	bool is_text, is_hidden;
 };
 
 struct sheet {
 	struct counter_set *set;
-	bool hides_secrets;
 	VEC(struct row) rows;
 	char *meta;
+	size_t meta_size;
+	struct reading *last; /* that was printed as JSON */
+	struct bytes members; /* ,"key":value for each value of `last` */
 	size_t name_columns;
 };
 
@@ -42,7 +45,7 @@ struct sheet *sheet_new(struct counter_set *set, const pattern_list *patterns, b
 	struct sheet *sheet = xzalloc(sizeof(*sheet));
 	json_t *meta = json_object();
 
-	*sheet = (struct sheet){ .set = counter_set_ref(set), .hides_secrets = hides_secrets };
+	*sheet = (struct sheet){ .set = counter_set_ref(set) };
 	vec_foreach(entry, &set->all) {
 		const struct counter *counter = *entry;
 
@@ -50,7 +53,10 @@ struct sheet *sheet_new(struct counter_set *set, const pattern_list *patterns, b
 			continue;
 		vec_push(&sheet->rows,
 			 (struct row){ .counter = counter,
-				       .key = json_encode(json_string(counter->name)) });
+				       .key = json_encode(json_string(counter->name)),
+				       .index = counter_index(counter),
+				       .is_text = counter->type == TYPE_STRING,
+				       .is_hidden = hides_secrets && counter->is_secret });
 		json_object_set_new(meta, counter->name,
 				    json_pack("{ss ss ss ss}", "section", counter->section, "type",
 					      counter_type_name(counter->type), "unit",
@@ -60,6 +66,7 @@ struct sheet *sheet_new(struct counter_set *set, const pattern_list *patterns, b
 			MIN(MAX(sheet->name_columns, page_width(counter->name)), NAME_COLUMNS_MAX);
 	}
 	sheet->meta = json_encode(meta);
+	sheet->meta_size = strlen(sheet->meta);
 	return sheet;
 }
 
@@ -67,10 +74,10 @@ void sheet_free(struct sheet *sheet)
 {
 	if (!sheet)
 		return;
-	vec_foreach(row, &sheet->rows) {
+	vec_foreach(row, &sheet->rows)
 		free(row->key);
-		free(row->member);
-	}
+	reading_unref(sheet->last);
+	bytes_deinit(&sheet->members);
 	vec_deinit(&sheet->rows);
 	free(sheet->meta);
 	counter_set_unref(sheet->set);
@@ -82,64 +89,70 @@ bool sheet_fits(const struct sheet *sheet, const struct reading *reading)
 	return sheet && sheet->set == reading->set;
 }
 
-static const char *sheet_lack(const struct sheet *sheet, const struct reading *reading,
-			      const struct counter *counter)
+static const char *row_lack(const struct row *row, const struct reading *reading)
 {
-	if (sheet->hides_secrets && counter->is_secret)
+	if (row->is_hidden)
 		return "a program's arguments are not served; 'jitscope counters' shows them";
-	return reading->values[counter_index(counter)].lack;
+	return reading->values[row->index].lack;
 }
 
-static bool row_has_value(const struct row *row, const struct counter_value *value)
+static bool row_is_same(const struct row *row, const struct reading *a, const struct reading *b)
 {
-	if (!row->member)
-		return false;
-	if (row->counter->type == TYPE_STRING)
-		return strcmp(row->last.text, value->text) == 0;
-	return row->last.integer == value->integer;
+	const struct counter_value *left = &a->values[row->index], *right = &b->values[row->index];
+
+	return row->is_text ? strcmp(left->text, right->text) == 0
+			    : left->integer == right->integer;
 }
 
-/* Most counters do not change between two readings. */
-static const char *row_member(struct row *row, const struct counter_value *value)
+static void row_encode(const struct row *row, const struct reading *reading, struct bytes *out)
 {
-	bool is_text = row->counter->type == TYPE_STRING;
+	const struct counter_value *value = &reading->values[row->index];
+	cleanup(freep) char *json = row->is_text ? json_encode(json_string(value->text))
+						 : counter_value_exact(row->counter, value);
+	cleanup(freep) char *member = xasprintf(",%s:%s", row->key, json);
 
-	if (row_has_value(row, value))
-		return row->member;
-
-	cleanup(freep) char *json = is_text ? json_encode(json_string(value->text))
-					    : counter_value_exact(row->counter, value);
-	free(row->member);
-	/* The text is kept in the same block, after the member. */
-	row->member = xasprintf("%s:%s%c%s", row->key, json, '\0', is_text ? value->text : "");
-	row->last = *value;
-	if (is_text)
-		row->last.text = row->member + strlen(row->member) + 1;
-	return row->member;
+	bytes_add(out, member, strlen(member));
 }
 
-void sheet_print_json(struct sheet *sheet, const struct reading *reading, FILE *out)
+/* Most counters do not change between two readings. Returns the reasons for those that lack. */
+static json_t *sheet_update_members(struct sheet *sheet, struct reading *reading)
 {
 	json_t *unavailable = json_object();
-	const char *separator = "";
+	struct bytes members = { 0 };
+	size_t at = 0;
+
+	vec_foreach(row, &sheet->rows) {
+		const char *lack = row_lack(row, reading);
+		size_t start = members.size;
+
+		if (lack)
+			json_set_text(unavailable, row->counter->name, lack);
+		else if (row->size && row_is_same(row, sheet->last, reading))
+			bytes_add(&members, sheet->members.data + at, row->size);
+		else
+			row_encode(row, reading, &members);
+		at += row->size;
+		row->size = members.size - start;
+	}
+	json_set_text(unavailable, "*", sheet->set->lack);
+	bytes_deinit(&sheet->members);
+	sheet->members = members;
+	reading_ref(reading);
+	reading_unref(sheet->last);
+	sheet->last = reading;
+	return unavailable;
+}
+
+void sheet_print_json(struct sheet *sheet, struct reading *reading, FILE *out)
+{
+	cleanup(freep) char *lacks = json_encode(sheet_update_members(sheet, reading));
 
 	fprintf(out, "{\"format\":1,\"pid\":%u,\"time\":\"%s\",\"counters\":{", reading->pid,
 		boot_time_text(reading->vitals.time_ns).text);
-	vec_foreach(row, &sheet->rows) {
-		const char *lack = sheet_lack(sheet, reading, row->counter);
-
-		json_set_text(unavailable, row->counter->name, lack);
-		if (lack)
-			continue;
-		fputs_unlocked(separator, out);
-		fputs_unlocked(row_member(row, reading_value(reading, row->counter)), out);
-		separator = ",";
-	}
-	json_set_text(unavailable, "*", sheet->set->lack);
-
-	cleanup(freep) char *lacks = json_encode(unavailable);
-	fputs_unlocked("},\"meta\":", out);
-	fputs_unlocked(sheet->meta, out);
+	if (sheet->members.size)
+		fwrite(sheet->members.data + 1, 1, sheet->members.size - 1, out);
+	fputs("},\"meta\":", out);
+	fwrite(sheet->meta, 1, sheet->meta_size, out);
 	fprintf(out, ",\"unavailable\":%s}", lacks);
 }
 
@@ -167,7 +180,7 @@ void sheet_print_table(const struct sheet *sheet, const struct reading *reading,
 		page_add(page, STYLE_TITLE, " %*s", READABLE_COLUMNS + 1 + RATE_COLUMNS, "RATE");
 	page_end_line(page);
 	vec_foreach(row, &sheet->rows) {
-		const char *lack = sheet_lack(sheet, reading, row->counter);
+		const char *lack = row_lack(row, reading);
 		const char *text = reading_text(reading, row->counter);
 
 		page_add(page, STYLE_PLAIN, "%s  ", row->counter->name);

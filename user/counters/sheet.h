@@ -18,7 +18,7 @@ DEFINE_CLEANUP(struct sheet *, sheet_free)
 bool sheet_fits(const struct sheet *sheet, const struct reading *reading);
 
 /* One object, with no newline. */
-void sheet_print_json(struct sheet *sheet, const struct reading *reading, FILE *out);
+void sheet_print_json(struct sheet *sheet, struct reading *reading, FILE *out);
 
 /* With rates if there is an `earlier` reading. */
 void sheet_print_table(const struct sheet *sheet, const struct reading *reading,

@@ -31,7 +31,7 @@ static void stream_free(void *context)
 	free(stream);
 }
 
-static void stream_write_counters(struct stream *stream, const struct reading *reading, FILE *out)
+static void stream_write_counters(struct stream *stream, struct reading *reading, FILE *out)
 {
 	if (!sheet_fits(stream->sheet, reading)) {
 		sheet_free(stream->sheet);
