@@ -60,8 +60,10 @@ def measure(runtime: Jdk | Mono, folder: Path, runs: int) -> bool:
         listener = stack.enter_context(Listener()).listen()
 
         print(f"  {PROCESSES} processes, all counters:")
-        met &= print_share(f"counters --hz {HZ} --format json",
-                           [JITSCOPE, "counters", *scope, "--hz", str(HZ), "--format", "json"],
+        stream = [JITSCOPE, "counters", *scope, "--hz", str(HZ), "--format", "json"]
+        met &= print_share(f"counters --hz {HZ} as JSON, to a file", stream, folder, SHARE_TARGET)
+        met &= print_share("the same to /dev/null",
+                           ["sh", "-c", 'echo ready >&2; exec "$@" >/dev/null', "sh", *stream],
                            folder, SHARE_TARGET)
         print_share("watch", watch, folder)
         print_share("watch --listen", [*watch, *LISTEN], folder)
