@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "counters/vitals.h"
 
-#define GAP_MAX 2048 /* bytes that cost less to copy than another range does */
+#define GAP_MAX 2048 /* bytes that cost less to copy than a system call does */
 #define LOAD_SCALE 100.0
 
 /*
@@ -24,13 +24,20 @@ struct slot {
 	bool is_read;
 };
 
+/* Slots that are copied together: those of `by_address` before `end`, after the range before. */
+struct range {
+	uint64_t address;
+	uint32_t size, offset;
+	size_t end;
+};
+
 struct reader {
 	struct counter_set *set;
-	struct slot *slots;		   /* one for each counter, and then one for each guard */
-	VEC(struct iovec) ranges;	   /* in the target */
+	struct slot *slots; /* one for each counter, and then one for each guard */
+	VEC(struct slot *) by_address;
+	VEC(struct range) ranges;
 	VEC(const struct counter *) terms; /* of the vitals */
-	uint8_t *bytes;			   /* of the ranges, one after the other */
-	size_t size;
+	uint8_t *bytes;
 };
 
 static int slot_compare(const void *a, const void *b)
@@ -40,30 +47,30 @@ static int slot_compare(const void *a, const void *b)
 	return (left->address > right->address) - (left->address < right->address);
 }
 
-static void reader_plan_ranges(struct reader *reader, size_t slot_count)
+/* Returns the size of all ranges. */
+static size_t reader_plan_ranges(struct reader *reader)
 {
-	cleanup(freep) struct slot **sorted = xzalloc((slot_count + 1) * sizeof(struct slot *));
-	struct iovec *range = NULL;
-	uint64_t start = 0;
-	size_t count = 0, offset = 0;
+	struct range *range = NULL;
+	size_t end = 0;
 
-	for (size_t i = 0; i < slot_count; i++)
-		if (reader->slots[i].address)
-			sorted[count++] = &reader->slots[i];
-	qsort(sorted, count, sizeof(struct slot *), slot_compare);
-	for (size_t i = 0; i < count; i++) {
-		struct slot *slot = sorted[i];
+	if (reader->by_address.items)
+		qsort(reader->by_address.items, reader->by_address.count, sizeof(struct slot *),
+		      slot_compare);
+	vec_foreach(entry, &reader->by_address) {
+		struct slot *slot = *entry;
 
-		if (!range || slot->address - start > range->iov_len + GAP_MAX) {
-			start = slot->address;
-			offset = reader->size;
-			vec_push(&reader->ranges, (struct iovec){ .iov_base = (void *)start });
+		if (!range || slot->address - range->address > range->size + GAP_MAX) {
+			struct range next = { .address = slot->address,
+					      .offset = range ? range->offset + range->size : 0 };
+
+			vec_push(&reader->ranges, next);
 			range = &reader->ranges.items[reader->ranges.count - 1];
 		}
-		slot->offset = offset + (slot->address - start);
-		range->iov_len = MAX(range->iov_len, slot->address - start + slot->size);
-		reader->size = offset + range->iov_len;
+		slot->offset = range->offset + (slot->address - range->address);
+		range->size = MAX(range->size, slot->address - range->address + slot->size);
+		range->end = ++end;
 	}
+	return range ? range->offset + range->size : 0;
 }
 
 struct reader *reader_new(struct counter_set *set)
@@ -82,8 +89,10 @@ struct reader *reader_new(struct counter_set *set)
 	}
 	vec_foreach(guard, &set->guards)
 		*slot++ = (struct slot){ .address = guard->address, .size = sizeof(guard->value) };
-	reader_plan_ranges(reader, count);
-	reader->bytes = xzalloc(reader->size + 1);
+	for (size_t i = 0; i < count; i++)
+		if (reader->slots[i].address)
+			vec_push(&reader->by_address, &reader->slots[i]);
+	reader->bytes = xzalloc(reader_plan_ranges(reader) + 1);
 	return reader;
 }
 
@@ -92,6 +101,7 @@ void reader_free(struct reader *reader)
 	if (!reader)
 		return;
 	counter_set_unref(reader->set);
+	vec_deinit(&reader->by_address);
 	vec_deinit(&reader->ranges);
 	vec_deinit(&reader->terms);
 	free(reader->slots);
@@ -104,33 +114,25 @@ struct counter_set *reader_set(const struct reader *reader)
 	return reader->set;
 }
 
-static bool reader_copy_ranges(struct reader *reader, struct memory *memory)
-{
-	uint8_t *to = reader->bytes;
-
-	if (memory->gather &&
-	    memory->gather(memory, reader->ranges.items, reader->ranges.count, to, reader->size))
-		return true;
-	vec_foreach(range, &reader->ranges) {
-		if (!memory_read(memory, (uint64_t)range->iov_base, to, range->iov_len))
-			return false;
-		to += range->iov_len;
-	}
-	return true;
-}
-
 bool reader_copy(struct reader *reader, struct memory *memory)
 {
-	const struct counter_set *set = reader->set;
-	const struct slot *slot = reader->slots + set->all.count;
-	/* A capture has the values alone, and not what lies between them. */
-	bool whole = reader_copy_ranges(reader, memory);
+	const struct slot *slot = reader->slots + reader->set->all.count;
+	size_t i = 0;
 
-	for (struct slot *each = reader->slots; each < slot + set->guards.count; each++)
-		each->is_read = each->address &&
-				(whole || memory_read(memory, each->address,
-						      reader->bytes + each->offset, each->size));
-	vec_foreach(guard, &set->guards) {
+	vec_foreach(range, &reader->ranges) {
+		/* A capture has the values alone, and not what lies between them. */
+		bool whole = memory_read(memory, range->address, reader->bytes + range->offset,
+					 range->size);
+
+		for (; i < range->end; i++) {
+			struct slot *part = reader->by_address.items[i];
+
+			part->is_read =
+				whole || memory_read(memory, part->address,
+						     reader->bytes + part->offset, part->size);
+		}
+	}
+	vec_foreach(guard, &reader->set->guards) {
 		if (!slot->is_read ||
 		    memcmp(reader->bytes + slot->offset, &guard->value, sizeof(guard->value)) != 0)
 			return false;

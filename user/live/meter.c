@@ -84,10 +84,7 @@ static int meter_open(struct meter *meter)
 		program_deinit(program);
 		program->patience_ns = clock_now_ns() + LOAD_PATIENCE_NS;
 	}
-
-	int err = program->memory.fd < 0 ? live_memory_init(thread_fd, &program->memory) : 0;
-	live_memory_allow_gather(&program->memory, meter->pid);
-	return err;
+	return program->memory.fd < 0 ? live_memory_init(thread_fd, &program->memory) : 0;
 }
 
 static void meter_search(struct meter *meter)

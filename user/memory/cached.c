@@ -46,7 +46,7 @@ static uint64_t cached_skip(struct memory *memory, uint64_t address)
 
 struct cached_memory cached_memory_make(struct memory *source)
 {
-	return (struct cached_memory){ { .read = cached_read, .skip = cached_skip }, source, NULL };
+	return (struct cached_memory){ { cached_read, cached_skip }, source, NULL };
 }
 
 void cached_memory_deinit(struct cached_memory *cached)

@@ -6,15 +6,11 @@
 struct live_memory {
 	struct memory memory;
 	int fd;
-	pid_t pid;
 };
 
 /* `proc_fd` is the /proc folder of one of its living threads. */
 int live_memory_init(int proc_fd, struct live_memory *ret);
 void live_memory_deinit(struct live_memory *live);
-
-/* A pid may come to mean another program: check live_memory_is_gone() after each gather. */
-void live_memory_allow_gather(struct live_memory *live, uint32_t pid);
 
 /* Whether the process has ended or run another program since its memory was opened. */
 bool live_memory_is_gone(const struct live_memory *live);

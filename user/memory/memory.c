@@ -72,7 +72,7 @@ static size_t layers_read(struct memory *memory, uint64_t address, void *buffer,
 
 struct memory_layers memory_layers_make(struct memory *upper, struct memory *lower)
 {
-	return (struct memory_layers){ { .read = layers_read, .skip = layers_skip }, upper, lower };
+	return (struct memory_layers){ { layers_read, layers_skip }, upper, lower };
 }
 
 uint64_t peek_uint(struct peek *peek, uint64_t address, size_t width)

@@ -4,7 +4,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/uio.h>
 
 struct memory {
 	/* Returns how many of the bytes, from the first on, this source has. */
@@ -13,11 +12,6 @@ struct memory {
 	/* Where it may next have a byte, if it lacks `address`. NULL if that is at the next page.
 	 */
 	uint64_t (*skip)(struct memory *memory, uint64_t address);
-
-	/* Reads ranges one after the other into `buffer`, or returns false. NULL if that is no
-	 * faster. */
-	bool (*gather)(struct memory *memory, const struct iovec *ranges, size_t count,
-		       void *buffer, size_t size);
 };
 
 #define MEMORY_PAGE 4096

@@ -66,7 +66,7 @@ struct pieces *pieces_new(void)
 {
 	struct pieces *pieces = xzalloc(sizeof(*pieces));
 
-	pieces->memory = (struct memory){ .read = pieces_read, .skip = pieces_skip };
+	pieces->memory = (struct memory){ pieces_read, pieces_skip };
 	return pieces;
 }
 
