@@ -62,6 +62,22 @@ class EveryJdk(Served, JavaCase):
                 self.check_collector(f"-XX:+Use{name}GC")
 
 
+@each_jdk(25)
+class JdkThatCountsOnlyAtCollections(JavaCase):
+    def test_heap_in_use_is_unknown_before_the_first(self):
+        jvm = self.start(self.jdk.metered_command("gate", "collect", "gate",
+                                                  flags=["-XX:+UseParallelGC"]))
+        server = Server.of(self.start_watch([jvm.await_gate()], *LISTEN))
+        process = server.await_process(jvm.pid, lambda process: "gc_count" in process["vitals"])
+        self.assert_fields(process["vitals"], gc_count=0, heap_used_bytes=None)
+        self.assertIn("not counted it yet", process["unavailable"]["heap_used_bytes"])
+        self.assertEqual(server.metrics().find("jvm_memory_used_bytes"), [])
+        self.assertGreater(server.metrics().total("jvm_memory_committed_bytes"), 0)
+        jvm.open_gate()
+        jvm.await_gate()
+        self.assertGreater(server.metrics().total("jvm_memory_used_bytes", jvm_memory_type="heap"), 0)
+
+
 @each_jdk(17)
 class OneJdk(Served, JavaCase):
     def test_watch_counts_from_the_attach(self):

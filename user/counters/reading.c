@@ -204,6 +204,7 @@ static void reading_add_vitals(struct reading *reading, const struct reader *rea
 					   (uint64_t)value->integer * counter->factor);
 	}
 	vitals->known &= ~unread;
+	vitals_drop_unset(vitals);
 	if (figures->known >> FIGURE_RESIDENT_BYTES & 1)
 		vitals_set(vitals, VITAL_RESIDENT, figures->value[FIGURE_RESIDENT_BYTES]);
 	if (figures->known >> FIGURE_TOTAL_TIME & 1)

@@ -54,6 +54,7 @@ static void trail_remove(vitals_list *trail, size_t index)
 void vitals_trail_add(vitals_list *trail, const struct vitals *vitals)
 {
 	vec_push(trail, *vitals);
+	vitals_drop_unset(&trail->items[trail->count - 1]);
 	while (trail->items[0].time_ns + VITALS_TRAIL_NS < vitals->time_ns)
 		trail_remove(trail, 0);
 	if (trail->count <= TRAIL_UNTHINNED + 1)

@@ -161,6 +161,8 @@ static void area_mark_heap(const struct area *area)
 			    area_text_starts_with(area, collector, "Z") ||
 			    area_text_starts_with(area, collector, "Shenandoah");
 
+	set->vital_lacks[VITAL_HEAP_USED] =
+		"the JVM has not counted it yet, and may first do so at a collection";
 	for (int g = 0; g < GENERATIONS; g++) {
 		counter_add_to_vital(counter_set_find(set, "sun.gc.generation.%d.capacity", g),
 				     VITAL_HEAP_COMMITTED, 1);

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "counters/vitals.h"
 #include "runtime/hotspot/counters.h"
 
 #define G1_PADDING 8 /* which it adds to each size, so that jstat never divides by 0 */
@@ -125,14 +126,14 @@ static void add_collectors(const struct measures *measures, const struct gc_name
 }
 
 struct pool {
-	bool is_known;
+	bool is_known, is_counted; /* the latter is about `used` */
 	int64_t used, committed, limit;
 };
 
 static struct pool pool_read(const struct reading *reading, const char *prefix)
 {
 	const struct counter_set *set = reading->set;
-	struct pool pool = { 0 };
+	struct pool pool = { .is_counted = vitals_have(&reading->vitals, VITAL_HEAP_USED) };
 
 	pool.is_known =
 		reading_integer(reading, counter_set_find(set, "%s.used", prefix), &pool.used) &&
@@ -140,6 +141,7 @@ static struct pool pool_read(const struct reading *reading, const char *prefix)
 				&pool.committed) &&
 		reading_integer(reading, counter_set_find(set, "%s.maxCapacity", prefix),
 				&pool.limit);
+	pool.is_counted |= pool.used != 0;
 	return pool;
 }
 
@@ -150,7 +152,8 @@ static void add_pool(struct pool pool, const char *type, const char *name, bool 
 
 	if (!pool.is_known || !name)
 		return;
-	series_add(series, &used, labels, (double)pool.used);
+	if (pool.is_counted)
+		series_add(series, &used, labels, (double)pool.used);
 	series_add(series, &committed, labels, (double)(pool.committed & ~G1_PADDING));
 	if (has_limit)
 		series_add(series, &limit, labels, (double)(pool.limit & ~G1_PADDING));
