@@ -148,6 +148,26 @@ static void a_long_name_hides_no_later_counter(void **state)
 	assert_non_null(counter_set_find(set, "Last"));
 }
 
+static void texts_past_the_limit_are_unavailable(void **state)
+{
+	cleanup(fake_deinit) struct fake fake = fake_make();
+	const size_t count = COUNTER_TEXTS_MAX / COUNTER_TEXT_MAX;
+
+	(void)state;
+	for (size_t i = 0; i < count; i++)
+		heap_put_u64(fake.heap,
+			     fake_register(&fake, "Long", STRING, 0) + COUNTER_VALUE_SIZE,
+			     UINT32_MAX);
+	fake_register(&fake, "Last", INT, 1);
+
+	cleanup(counter_set_unrefp) struct counter_set *set = fake_list(&fake, fake.heap->memory);
+	cleanup(reading_unrefp) struct reading *reading = set_read(set, fake.heap->memory);
+	const struct counter *refused = counter_set_find(set, "Long (%zu)", count);
+	assert_null(counter_set_find(set, "Long (%zu)", count - 1)->lack);
+	assert_non_null(strstr(reading->values[counter_index(refused)].lack, "256 KB"));
+	assert_non_null(reading_value(reading, counter_set_find(set, "Last")));
+}
+
 static void a_circular_list_is_named(void **state)
 {
 	cleanup(fake_deinit) struct fake fake = fake_make();
@@ -191,6 +211,7 @@ int main(void)
 		cmocka_unit_test(an_unreadable_value_costs_no_neighbour),
 		cmocka_unit_test(a_registration_trips_the_guard),
 		cmocka_unit_test(a_long_name_hides_no_later_counter),
+		cmocka_unit_test(texts_past_the_limit_are_unavailable),
 		cmocka_unit_test(a_circular_list_is_named),
 		cmocka_unit_test(a_damaged_list_still_gives_json),
 	};

@@ -61,6 +61,16 @@ static char *name_make_unique(const struct counter_set *set, const char *bytes)
 	return name;
 }
 
+static void set_count_text(struct counter_set *set, struct counter *counter)
+{
+	if (set->text_bytes + counter->size <= COUNTER_TEXTS_MAX) {
+		set->text_bytes += counter->size;
+		return;
+	}
+	counter->address = counter->size = 0;
+	counter->lack = "the runtime has more than the 256 KB of text that are read";
+}
+
 struct counter *counter_set_add(struct counter_set *set, const struct counter *counter)
 {
 	if (set->all.count == COUNTERS_MAX) {
@@ -74,6 +84,8 @@ struct counter *counter_set_add(struct counter_set *set, const struct counter *c
 	*entry = (struct counter_entry){ .counter = *counter, .index = set->all.count };
 	entry->counter.name = name;
 	entry->counter.section = text_from_bytes(counter->section);
+	if (counter->type == TYPE_STRING)
+		set_count_text(set, &entry->counter);
 	HASH_ADD_KEYPTR(hh, set->by_name, name, strlen(name), entry);
 	set->needs_loads |= counter->figure >= FIGURE_LOAD_1;
 	vec_push(&set->all, &entry->counter);

@@ -11,6 +11,7 @@
 #define COUNTERS_MAX 8192
 #define COUNTER_NAME_MAX 256
 #define COUNTER_TEXT_MAX 4096
+#define COUNTER_TEXTS_MAX (256 << 10) /* of one set, together */
 
 enum counter_type {
 	TYPE_INT,
@@ -116,6 +117,7 @@ struct counter_set {
 	const char *vital_lacks[VITAL_COUNT];
 	struct counter_collector collectors[COLLECTORS_MAX];
 	size_t collector_count;
+	size_t text_bytes;
 	bool needs_loads;
 
 	uint64_t program;	       /* which changes at an exec */
