@@ -2,7 +2,8 @@
 
 import {joined, known} from './dom.js';
 
-const RUNTIMES = {hotspot: 'HotSpot', mono: 'Mono', coreclr: '.NET', native: 'Native'};
+const RUNTIMES = {hotspot: 'HotSpot', mono: 'Mono', coreclr: '.NET', native: 'Native',
+  unknown: 'Unknown'};
 const KINDS = {
   abort: 'Abort',
   assertion: 'Assertion failed',

@@ -172,6 +172,7 @@ static struct reading *reading_new_empty(uint32_t pid, int proc_fd)
 		text_trim_end(name);
 	set->service = text_from_bytes(*name ? name : "unknown");
 	set->lack = "its memory has not answered yet";
+	set->is_unseen = true;
 
 	cleanup(reader_freep) struct reader *reader = reader_new(set);
 	return reader_decode(reader, &(struct system_figures){ 0 }, pid, clock_now_ns());
@@ -227,7 +228,7 @@ static bool gauge_replica_is_taken(struct gauge *gauge, const char *service, uin
 	vec_foreach(entry, &gauge->board->gauges) {
 		struct gauge *other = *entry;
 
-		if (other != gauge && other->has_sample && other->entry.replica == replica &&
+		if (other != gauge && other->has_replica && other->entry.replica == replica &&
 		    strcmp(other->entry.reading->set->service, service) == 0 && gauge_lives(other))
 			return true;
 	}
@@ -240,6 +241,7 @@ static void gauge_join_service(struct gauge *gauge, const char *service)
 	gauge->entry.replica = 0;
 	while (gauge_replica_is_taken(gauge, service, gauge->entry.replica))
 		gauge->entry.replica++;
+	gauge->has_replica = true;
 	ledger_add_service(&gauge->board->ledger, service);
 }
 
@@ -307,7 +309,7 @@ void gauge_publish(struct gauge *gauge, struct reading *reading)
 	bool is_new_second = !gauge->has_sample ||
 			     reading->vitals.time_ns / NS_PER_S != entry->vitals.time_ns / NS_PER_S;
 
-	if (!gauge->has_sample || strcmp(entry->reading->set->service, reading->set->service) != 0)
+	if (!gauge->has_replica || strcmp(entry->reading->set->service, reading->set->service) != 0)
 		gauge_join_service(gauge, reading->set->service);
 	gauge->has_sample = true;
 	reading_unref(entry->reading);
@@ -369,11 +371,14 @@ void board_list(struct board *board, board_entries *entries)
 	lock_scope(&board->lock);
 	board_prune(board);
 	vec_foreach(gauge, &board->gauges) {
-		struct board_entry entry = (*gauge)->entry;
 		bool is_silent = gauge_is_silent(*gauge);
 
 		if (!(*gauge)->has_sample && !is_silent)
 			continue;
+		if (!(*gauge)->has_replica)
+			gauge_join_service(*gauge, (*gauge)->entry.reading->set->service);
+
+		struct board_entry entry = (*gauge)->entry;
 		entry.state = (*gauge)->ended_ns ? STATE_ENDED
 			      : is_silent	 ? STATE_STALLED
 						 : STATE_RUNNING;

@@ -155,7 +155,7 @@ bool runtime_needs_file(const void *head, size_t size);
 
 static inline const char *counter_set_runtime_name(const struct counter_set *set)
 {
-	return set->ops ? set->ops->name : "native";
+	return set->ops ? set->ops->name : set->is_unseen ? "unknown" : "native";
 }
 
 /* The runtime whose code `mapping` holds; NULL if its build is refused. */
