@@ -201,6 +201,15 @@ class Streams(MonoCase):
         self.assert_one_line_error(self.start([JITSCOPE, *arguments, "jit", "no such thing"]), 1,
                                    "no counter matches 'no such thing'")
 
+    def test_child_of_vfork_loses_its_parents_counters_at_exec(self):
+        parent = self.start(self.mono.metered_command("vfork_cat"))
+        stream = self.start([JITSCOPE, "counters", "-p", str(parent.await_gate()), "--hz", "50",
+                             "--format", "json", "Compiled methods"])
+        stream.await_output(lambda: "Compiled methods" in stream.stdout)
+        parent.open_gate()
+        stream.await_output(lambda: "neither Mono nor HotSpot" in stream.stdout)
+        self.assert_status(parent.finish(), 0)
+
 
 class BadInput(Case):
     def test_usage(self):

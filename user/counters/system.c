@@ -6,10 +6,12 @@
 #define TEXT_MAX 8192 /* the groups come before the sizes in `status`, and may take much of it */
 #define KIB 1024
 #define TICKS_100NS_PER_S 10000000
+#define PF_FORKNOEXEC 0x40
 
 /* Counted from the state, which follows the name. */
 enum {
-	STAT_MINOR_FAULTS = 7,
+	STAT_FLAGS = 6,
+	STAT_MINOR_FAULTS,
 	STAT_CHILD_MINOR_FAULTS,
 	STAT_USER_TIME = 11,
 	STAT_SYSTEM_TIME,
@@ -57,6 +59,7 @@ static void figures_parse_stat(struct system_figures *figures, char *text)
 			return;
 		field[i] = strtoull(at, NULL, 10);
 	}
+	figures->has_executed = !(field[STAT_FLAGS] & PF_FORKNOEXEC);
 	figure_set(figures, FIGURE_USER_TIME, field[STAT_USER_TIME] * tick);
 	figure_set(figures, FIGURE_SYSTEM_TIME, field[STAT_SYSTEM_TIME] * tick);
 	figure_set(figures, FIGURE_TOTAL_TIME,

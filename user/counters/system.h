@@ -6,6 +6,7 @@
 struct system_figures {
 	uint64_t known; /* a bit for each enum system_figure */
 	uint64_t value[FIGURE_COUNT];
+	bool has_executed; /* the thread has, since it was forked or started */
 };
 
 struct system_files {

@@ -20,6 +20,7 @@
 struct program {
 	uint64_t number; /* from 1 */
 	struct live_memory memory;
+	bool is_forked; /* when the memory was opened */
 	uint64_t patience_ns;	 /* until when it counts as starting */
 	uint64_t searched_bytes; /* its size when its mappings were last searched */
 	const struct runtime_build *build;
@@ -70,21 +71,33 @@ void meter_free(struct meter *meter)
 	free(meter);
 }
 
+/* The memory of a child of vfork() is its parent's, and outlasts the child's exec. */
+static bool program_is_over(const struct program *program, const struct system_figures *figures)
+{
+	return (program->is_forked && figures->has_executed) ||
+	       live_memory_is_gone(&program->memory);
+}
+
 /* Opens the files anew, through a thread that lives. */
 static int meter_open(struct meter *meter)
 {
 	cleanup(closep) int thread_fd = proc_open_thread(meter->proc_fd);
 	struct program *program = &meter->program;
+	struct system_figures figures;
 
 	if (thread_fd < 0)
 		return -ESRCH;
 	system_files_deinit(&meter->system);
 	system_files_init(thread_fd, &meter->system);
-	if (program->memory.fd >= 0 && live_memory_is_gone(&program->memory)) {
+	system_files_read(&meter->system, false, &figures);
+	if (program->memory.fd >= 0 && program_is_over(program, &figures)) {
 		program_deinit(program);
 		program->patience_ns = clock_now_ns() + LOAD_PATIENCE_NS;
 	}
-	return program->memory.fd < 0 ? live_memory_init(thread_fd, &program->memory) : 0;
+	if (program->memory.fd >= 0)
+		return 0;
+	program->is_forked = !figures.has_executed;
+	return live_memory_init(thread_fd, &program->memory);
 }
 
 static void meter_search(struct meter *meter)
@@ -192,7 +205,7 @@ static bool meter_try(struct meter *meter, struct reading **ret)
 	}
 
 	uint64_t now_ns = clock_now_ns();
-	if (live_memory_is_gone(&program->memory))
+	if (program_is_over(program, &figures))
 		return false;
 	*ret = reader_decode(program->reader, &figures, meter->pid, now_ns);
 	return true;

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -58,6 +59,18 @@ void gate(void)
 
 	dprintf(STDOUT_FILENO, "ready %d\n", getpid());
 	sink = read(STDIN_FILENO, &byte, 1); /* @gate */
+}
+
+/* The child has this process's memory until it is past the gate, and then copies its input. */
+void vfork_cat(void)
+{
+	// NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+	if (!vfork()) {
+		gate();
+		_exit(execl("/bin/cat", "cat", NULL));
+	}
+	// NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+	wait(NULL);
 }
 
 /* Outlasts the time after which a crash handler counts as hung. */
