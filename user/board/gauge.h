@@ -13,7 +13,7 @@ struct gauge {
 	uint64_t added_ns, ended_ns;
 	unsigned unbegun;  /* threads that have yet to read it once */
 	bool has_sample;   /* else the entry's reading is an empty one */
-	bool has_replica; /* from when it is first listed */
+	bool has_replica;  /* from when it is first listed */
 	uint64_t tried_ns; /* when the last read that is over began */
 	struct board_entry entry;
 	vitals_list history; /* a ring, once it is full */

@@ -122,7 +122,7 @@ struct counter_set {
 
 	uint64_t program;	       /* which changes at an exec */
 	const struct runtime_ops *ops; /* NULL for a native program, */
-	bool is_unseen; /* or if its memory has never answered */
+	bool is_unseen;		       /* or if its memory has never answered */
 	char version[32];
 	char *service;
 };

@@ -20,7 +20,7 @@
 struct program {
 	uint64_t number; /* from 1 */
 	struct live_memory memory;
-	bool is_forked; /* when the memory was opened */
+	bool is_forked;		 /* when the memory was opened */
 	uint64_t patience_ns;	 /* until when it counts as starting */
 	uint64_t searched_bytes; /* its size when its mappings were last searched */
 	const struct runtime_build *build;
