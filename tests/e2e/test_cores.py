@@ -541,6 +541,18 @@ class MonoCores(Cores, MonoCase):
                 if "incomplete" in thread:
                     self.assertRegex(thread["incomplete"]["message"], "truncated|cut off")
 
+    def test_shared_page_is_not_read_from_its_file(self):
+        """The file goes on changing, and the next Mono to start deletes that of a dead one."""
+        target = self.start(self.mono.metered_command("gate", "throw", "gate"))
+        core = self.gcore(self.await_asleep(target))
+        target.open_gate()
+        shared = Path(f"/dev/shm/mono.{target.await_gate()}")
+        self.assertTrue(shared.exists())
+        self.assertIn(self.read_core(core)["vitals"].get("exceptions"), (None, 0))
+        self.assert_status(target.finish(), 0)
+        self.assertFalse(shared.exists())
+        self.assertEqual(warnings(self.read_core(core)), {})
+
     def test_rebuilt_assembly(self):
         assembly = self.copy_of(self.mono.assembly())
         core = self.gcore(self.await_asleep(self.start([self.mono.program, assembly, "gate"])))

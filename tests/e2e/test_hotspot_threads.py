@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from pathlib import Path
 
 from support.case import ABORTED, allow_cores, kernel_cores_usable
 from support.java_case import (LOAD_STACK, MAIN, NATIVE_STEP_STACK, SLEEPERS, WORKER, WORKER_STACK,
@@ -193,3 +194,19 @@ class Snapshot(JavaCase):
         for name, stack in SLEEPERS.items():
             self.assert_calls(thread_where(report, name=name), *stack)
         self.assert_calls(thread_where(report, name="main"), *NATIVE_STEP_STACK, MAIN)
+
+
+@each_jdk(17)
+class CoreOfALivingJvm(JavaCase):
+    def test_counters_are_not_read_from_their_file(self):
+        self.env["MALLOC_ARENA_MAX"] = "1"
+        jvm = self.start(self.jdk.metered_command("gate", "collect", "gate", flags=SMALL))
+        pid, core = self.await_rest(jvm), self.folder / "core"
+        Path(f"/proc/{pid}/coredump_filter").write_text("0x33")
+        tool(*QUICK_GDB, "-batch", "-p", str(pid), "-ex", f"gcore {core}")
+        jvm.open_gate()
+        jvm.await_gate()
+        report = self.summary("--core", core)
+        self.assert_fields(report, counters=None, vitals=None, warnings=None)
+        self.assertIn("cannot be read", report["counters_missing"])
+        self.assert_fields(report["process"], service="shop.Metered")

@@ -14,6 +14,7 @@
 #include "base/warning.h"
 #include "native/debug_file.h"
 #include "report/query.h"
+#include "runtime/runtime.h"
 
 #define PROGRAM_HEADERS_MAX 128
 #define PAGE_BYTES 4096ULL
@@ -204,6 +205,9 @@ static void binaries_add_files(struct binaries *binaries)
 		uint32_t flags = range_flags(dump, range, loaded);
 		/* Shared memory, such as a heap, is listed as a deleted file. */
 		if (flags == MAPPING_FILE && file->was_deleted && !file->head.size)
+			continue;
+		/* Such a file goes on changing after the dump, so it stands in for nothing. */
+		if (!loaded && runtime_is_counter_file(file->path))
 			continue;
 		if (program && strcmp(program->path, range->path) == 0)
 			flags |= MAPPING_MAIN;

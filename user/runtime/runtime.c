@@ -71,6 +71,14 @@ bool runtime_needs_file(const void *head, size_t size)
 	return false;
 }
 
+bool runtime_is_counter_file(const char *path)
+{
+	for (const struct runtime_ops *const *ops = runtimes; *ops; ops++)
+		if (strstr(path, (*ops)->counter_file))
+			return true;
+	return false;
+}
+
 struct runtime *runtime_new_at(const struct runtime_build *build, const struct mapping *mapping)
 {
 	struct runtime *runtime = build->refusal ? NULL : build->ops->create(build);

@@ -71,6 +71,9 @@ struct runtime_ops {
 	/* Whether a report needs a mapped data file that starts with these bytes. */
 	bool (*needs_file)(const void *head, size_t size);
 
+	/* A part of the path of the file that the runtime maps to share its counters. */
+	const char *counter_file;
+
 	struct runtime *(*create)(const struct runtime_build *build);
 	void (*destroy)(struct runtime *runtime);
 
@@ -152,6 +155,9 @@ char *runtime_find_library(const char *program);
 
 /* Whether any runtime needs a data file that starts with these bytes. */
 bool runtime_needs_file(const void *head, size_t size);
+
+/* Whether any runtime keeps its counters in a file of this name. */
+bool runtime_is_counter_file(const char *path);
 
 static inline const char *counter_set_runtime_name(const struct counter_set *set)
 {

@@ -365,6 +365,7 @@ const struct runtime_ops hotspot_ops = {
 	.follow_pauses = hotspot_follow_pauses,
 	.follow_compilations = hotspot_follow_compilations,
 	.needs_file = archive_has_magic,
+	.counter_file = "/hsperfdata_",
 	.create = hotspot_create,
 	.destroy = hotspot_destroy,
 	.scan = hotspot_scan,

@@ -343,6 +343,7 @@ const struct runtime_ops mono_ops = {
 	.follow_pauses = mono_follow_pauses,
 	.follow_compilations = mono_follow_compilations,
 	.needs_file = mono_needs_file,
+	.counter_file = "/dev/shm/mono.",
 	.create = mono_create,
 	.destroy = mono_destroy,
 	.scan = mono_scan,
