@@ -69,8 +69,8 @@ static struct counter_set *fake_list(const struct fake *fake, struct memory *mem
 
 static struct reading *set_read(struct counter_set *set, struct memory *memory)
 {
-	const struct system_figures figures = { 1 << FIGURE_PAGE_FAULTS,
-						{ [FIGURE_PAGE_FAULTS] = 12 } };
+	const struct system_figures figures = { .known = 1 << FIGURE_PAGE_FAULTS,
+						.value = { [FIGURE_PAGE_FAULTS] = 12 } };
 	cleanup(reader_freep) struct reader *reader = reader_new(set);
 
 	reader_copy(reader, memory);
