@@ -30,7 +30,7 @@ const char *endpoint_parse(const char *text, struct endpoint *ret)
 
 	/* Clients that are given a name such as localhost all try its IPv4 address. */
 	const struct addrinfo *chosen = all;
-	for (const struct addrinfo *next = all; next; next = next->ai_next)
+	for (const struct addrinfo *next = all->ai_next; next; next = next->ai_next)
 		if (chosen->ai_family != AF_INET && next->ai_family == AF_INET)
 			chosen = next;
 	*ret = (struct endpoint){ .size = chosen->ai_addrlen };

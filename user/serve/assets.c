@@ -12,14 +12,15 @@ struct asset {
 };
 
 /* The Makefile lists the files as ASSET(symbol, name, path). */
-#define ASSET(symbol, name, path)                                                             \
-	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n" #symbol "_end:\n" \
-		".popsection");                                                               \
-	extern const char symbol[], symbol##_end[];
+#define ASSET(symbol, name, path)                                                         \
+	__asm__(".pushsection .rodata\n" #symbol "_start: .incbin \"" path "\"\n" #symbol \
+		"_end:\n"                                                                 \
+		".popsection");                                                           \
+	extern const char symbol##_start[], symbol##_end[];
 #include <asset_list.h>
 #undef ASSET
 
-#define ASSET(symbol, name, path) { name, symbol, symbol##_end },
+#define ASSET(symbol, name, path) { name, symbol##_start, symbol##_end },
 static const struct asset assets[] = {
 #include <asset_list.h>
 };
