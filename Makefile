@@ -116,6 +116,7 @@ guest-test:
 bench: $(JITSCOPE)
 	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/bench/run.py
 
+# NODE_PATH lets Debian's eslint find its modules under a Node.js from elsewhere.
 lint: $(SKELETONS) $(ASSET_LIST)
 	@scripts/deps.sh check lint
 	clang-format --dry-run --Werror $(C_FILES)
@@ -126,7 +127,7 @@ lint: $(SKELETONS) $(ASSET_LIST)
 	clang-tidy --quiet $(BPF_SOURCES) -- $(BPF_COMPILE)
 	shellcheck $(SHELL_FILES)
 	pyflakes3 tests
-	eslint web
+	NODE_PATH=/usr/share/nodejs eslint --format unix web
 
 format:
 	clang-format -i $(C_FILES)
