@@ -118,6 +118,16 @@ class NativeDeaths(DeathCase):
         self.assert_calls(thread_where(report, name="main"), ("on_new_thread", None),
                           *NATIVE_STEP_STACK, MAIN)
 
+    def test_sigsegv_from_outside_names_the_sender(self):
+        run = self.start_run(self.jdk.command("gate"))
+        os.kill(self.await_rest(run), signal.SIGSEGV)
+        report = self.finish_crash(run.wait(), ABORTED)
+        self.assertIn("SIGSEGV (0xb)", self.take_hs_err())
+        self.assert_fields(report["cause"], kind="killed", signal="SIGSEGV", code="SI_USER")
+        self.assertEqual(report["cause"]["sender"]["pid"], os.getpid())
+        self.assert_calls(crashed_thread(report), ("JLI_Launch", None))
+        self.assert_complete(report)
+
     def test_native_stack_overflow_under_java_callers(self):
         report, _ = self.die(SEGFAULTED, "load=overflow")
         self.assert_fields(report["cause"], kind="stack-overflow")

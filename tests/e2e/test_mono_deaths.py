@@ -5,6 +5,7 @@ import shutil
 import signal
 
 from support.case import ABORTED, KILLED, MonoCase, each_mono
+from support.process import kernel_state, wait_until
 from support.report import crashed_thread, main_thread, names, thread_where
 
 WORKER = "order-queue-worker-number-0"
@@ -144,6 +145,17 @@ class Deaths(MonoCase):
         self.assert_fields(report["cause"], kind="fault", signal="SIGSEGV", address="0x10")
         self.assert_top(crashed_thread(report), ("fault_write", "fault-write"))
         self.assertEqual(sum("race_to_fault" in names(thread) for thread in report["threads"]), 2)
+
+    def test_sigsegv_from_outside_names_the_sender(self):
+        run = self.start_run(self.mono.command("gate"))
+        pid = run.await_gate()
+        wait_until(lambda: kernel_state(pid) == "S", lambda: "the target never blocked")
+        os.kill(pid, signal.SIGSEGV)
+        report = self.finish_crash(run.wait(), ABORTED)
+        self.assert_fields(report["cause"], kind="killed", signal="SIGSEGV", code="SI_USER")
+        self.assertEqual(report["cause"]["sender"]["pid"], os.getpid())
+        self.assert_calls(crashed_thread(report), ("gate", None),
+                          ("Shop.Program:Main (string[])", "managed-main"))
 
     def test_sigkill_names_the_sender(self):
         run = self.start_run(self.mono.command("workers=1", "gate"))

@@ -9,6 +9,7 @@
 
 #define WORD_SIZE 8
 #define RED_ZONE 128
+#define SYSCALL_INSTRUCTION_SIZE 2
 
 #define REGS_ALL ((1U << DWARF_REGS) - 1)
 #define REGS_CALLEE_SAVED                                                                        \

@@ -33,6 +33,18 @@ static void crash_set_registers(struct scene *scene, const struct rec_death *dea
 }
 
 /*
+ * A signal that was sent can interrupt a system call. To restart it after the handler, the kernel
+ * steps back onto the call's instruction, later than BPF sees the registers.
+ */
+static bool frame_is_at_signal(const struct frame *frame, const struct signal_event *signal)
+{
+	uint64_t back = signal->regs[DWARF_IP] - frame->ip;
+
+	return frame->sp == signal->regs[DWARF_SP] &&
+	       (!back || (signal->code <= 0 && back == SYSCALL_INSTRUCTION_SIZE));
+}
+
+/*
  * Whether the walk passes the point of the fault, so that its handler is still running. A runtime's
  * handler may leave the signal frame, and make the faulting instruction look like a call.
  */
@@ -41,7 +53,7 @@ static bool walk_is_handling(const struct scene *scene, const struct walk *walk,
 {
 	vec_foreach(frame, &walk->frames)
 		if (fault->time_ns && (frame->interrupted || scene->runtime) &&
-		    frame->ip == fault->regs[DWARF_IP] && frame->sp == fault->regs[DWARF_SP])
+		    frame_is_at_signal(frame, fault))
 			return true;
 	return false;
 }
