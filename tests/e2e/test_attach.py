@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 from support.case import ABORTED, KILLED, SEGFAULTED, Case, MonoCase, each_mono
-from support.process import kernel_state, wait_until
+from support.process import await_state, wait_until
 from support.report import crashed_thread, frame_named, main_thread, outline, thread_where
 from support.targets import native
 
@@ -26,7 +26,7 @@ def await_leaderless(target):
     target.await_gate()
     target.open_gate()
     pid = target.await_gate()
-    wait_until(lambda: kernel_state(pid) == "Z", lambda: "the main thread did not exit")
+    await_state(pid, "Z")
 
 
 def single_uprobe_links(pid):

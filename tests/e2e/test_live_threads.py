@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 from support.case import NOBODY, Case, MonoCase, each_mono
-from support.process import kernel_state, tool, wait_until
+from support.process import await_state, tool, wait_until
 from support.report import frames, main_thread, module_named, names, parse, place, thread_where
 from support.targets import JITSCOPE, build_id, library, link, native, once_per_run
 
@@ -136,7 +136,7 @@ class Blocked(LiveCase):
 
     def test_main_thread_has_exited(self):
         pid = self.start_at_gate(busy(), "idle_threads=1", "retire_main_thread")
-        wait_until(lambda: kernel_state(pid) == "Z", lambda: "the main thread lives")
+        await_state(pid, "Z")
         report = self.summary("-p", pid)
         self.assertEqual(len(report["threads"]), 2)
         self.assert_calls(thread_where(report, name="idler"), ("idle_thread", "idle-thread"))

@@ -5,7 +5,7 @@ import shutil
 import signal
 
 from support.case import ABORTED, KILLED, MonoCase, each_mono
-from support.process import kernel_state, wait_until
+from support.process import await_state
 from support.report import crashed_thread, main_thread, names, thread_where
 
 WORKER = "order-queue-worker-number-0"
@@ -149,7 +149,7 @@ class Deaths(MonoCase):
     def test_sigsegv_from_outside_names_the_sender(self):
         run = self.start_run(self.mono.command("gate"))
         pid = run.await_gate()
-        wait_until(lambda: kernel_state(pid) == "S", lambda: "the target never blocked")
+        await_state(pid, "S")
         os.kill(pid, signal.SIGSEGV)
         report = self.finish_crash(run.wait(), ABORTED)
         self.assert_fields(report["cause"], kind="killed", signal="SIGSEGV", code="SI_USER")

@@ -4,7 +4,7 @@ import os
 import signal
 
 from support.case import ABORTED, KILLED, SEGFAULTED, Case
-from support.process import kernel_state, wait_until
+from support.process import await_state
 from support.report import crashed_thread, main_thread, names, thread_where
 from support.targets import native
 
@@ -94,7 +94,7 @@ class Signals(Case):
     def start_and_signal(self, number):
         run = self.start_run([native(), "named_thread=bystander", "gate"])
         pid = run.await_gate()
-        wait_until(lambda: kernel_state(pid) == "S", lambda: "the target never blocked")
+        await_state(pid, "S")
         os.kill(pid, number)
         return run.wait()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.case import IMPORT_STACK, KILLED, SEGFAULTED, Case, MonoCase, each_mono
 from support.java_case import JavaCase, each_jdk
-from support.process import kernel_state, wait_until
+from support.process import await_state, kernel_state, wait_until
 from support.report import crashed_thread, main_thread, names, thread_where
 from support.targets import JITSCOPE, native
 
@@ -169,7 +169,7 @@ class Native(Snapshots, Case):
             os.kill(pid, signal.SIGTERM)
             time.sleep(0.3)
             os.kill(pid, signal.SIGKILL)
-            wait_until(lambda: kernel_state(pid) == "Z", lambda: f"not dead: {run}")
+            await_state(pid, "Z")
         self.assert_status(run.wait(), KILLED)
         snapshot, kill = self.in_order()
         self.assert_at_gate(snapshot, None)
@@ -299,7 +299,7 @@ class Java(Snapshots, JavaCase):
         pid = self.await_rest(run)
         with run.stopped():
             os.kill(pid, signal.SIGTERM)
-            wait_until(lambda: kernel_state(pid) == "Z", lambda: f"not dead: {run}")
+            await_state(pid, "Z")
         report = self.finish_snapshot(run, TERMINATED)
         self.assert_snapshot(report, TERMINATED)
         self.assert_stage(report)

@@ -36,6 +36,12 @@ def kernel_state(pid):
     return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0].decode()
 
 
+def await_state(pid, letter):
+    """Waits for a process's main thread to be in that state."""
+    wait_until(lambda: kernel_state(pid) == letter,
+               lambda: f"process {pid} is in state {kernel_state(pid)}, not {letter}")
+
+
 class Process:
     """A started command. Its standard input is a pipe, which opens a target's gates."""
 
@@ -105,7 +111,7 @@ class Process:
     @contextlib.contextmanager
     def stopped(self):
         self.send_signal(signal.SIGSTOP)
-        wait_until(lambda: kernel_state(self.pid) == "T", lambda: f"did not stop: {self}")
+        await_state(self.pid, "T")
         yield
         self.send_signal(signal.SIGCONT)
 
