@@ -13,7 +13,9 @@ LDFLAGS ?= -Wl,-z,relro,-z,now
 PACKAGES := libbpf libdeflate libdw libelf jansson libmicrohttpd libseccomp libsystemd libxxhash libzstd \
 	ncursesw zlib
 WARNINGS := -Wall -Wextra -Werror
-INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/web
+HOOK := $(BUILD)/hook/hook.so
+INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/web -DHOOK_PATH=\"$(HOOK)\"
+JNI_INCLUDES := -isystem $(JNI_INCLUDE) -isystem $(JNI_INCLUDE)/linux
 COMPILE := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) $(INCLUDES)
 BPF_COMPILE := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 $(WARNINGS) -Iinclude -Ivmlinux
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lunistring -ldl -pthread
@@ -28,7 +30,7 @@ ASSETS := $(sort $(wildcard web/*)) $(DYGRAPHS)/dygraph.min.js $(DYGRAPHS)/dygra
 ASSET_LIST := $(BUILD)/web/asset_list.h
 JITSCOPE := $(BUILD)/jitscope
 
-C_FILES = $(shell find bpf demo include tests user vmlinux -name '*.[ch]' -o -name '*.cpp' | sort)
+C_FILES = $(shell find bpf demo hook include tests user vmlinux -name '*.[ch]' -o -name '*.cpp' | sort)
 SHELL_FILES = .ci/run $(shell find demo scripts tests -name '*.sh' | sort)
 # Targets that install packages go on in a new make, which sees what they installed.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -53,6 +55,12 @@ $(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/* include/* vmlinux/*) | have-packa
 $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
+# It goes into other programs, so it has no sanitizer and needs only the C library.
+$(HOOK): $(wildcard hook/* include/*) | have-packages
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iinclude $(JNI_INCLUDES) -O2 -shared -fPIC \
+		-fvisibility=hidden -Wl,--build-id,-z,relro,-z,now,-z,nodelete -o $@ $(wildcard hook/*.c)
+
 $(ASSET_LIST): web $(wildcard $(ASSETS)) | have-packages
 	@mkdir -p $(@D)
 	@number=0; for path in $(ASSETS); do number=$$((number + 1)); \
@@ -66,6 +74,7 @@ $(BUILD)/$(1)/%.o: %.c | have-packages
 
 $(BUILD)/$(1)/user/watch/kernel.o: $(BUILD)/bpf/capture.skel.h
 $(BUILD)/$(1)/user/serve/assets.o: $(ASSET_LIST)
+$(BUILD)/$(1)/user/trace/hook_folder.o: $(HOOK)
 $(BUILD)/$(1)/user/live/copier.o: $(BUILD)/bpf/live.skel.h
 
 $(BUILD)/$(1)/libjitscope.a: $(SOURCES:%.c=$(BUILD)/$(1)/%.o)
@@ -121,8 +130,7 @@ lint: $(SKELETONS) $(ASSET_LIST)
 	@scripts/deps.sh check lint
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter-out bpf/%,$(filter %.c,$(C_FILES))) | \
-		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(COMPILE) \
-			-isystem $(JNI_INCLUDE) -isystem $(JNI_INCLUDE)/linux
+		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(COMPILE) $(JNI_INCLUDES)
 	clang-tidy --quiet $(filter %.cpp,$(C_FILES)) -- $(WARNINGS)
 	clang-tidy --quiet $(BPF_SOURCES) -- $(BPF_COMPILE)
 	shellcheck $(SHELL_FILES)

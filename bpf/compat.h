@@ -19,8 +19,12 @@
 #define SIGFPE 8
 #define SIGKILL 9
 #define SIGSEGV 11
+#define SIGALRM 14
+#define SIGCHLD 17
 #define SIGXCPU 24
 #define SIGXFSZ 25
+#define SIGVTALRM 26
+#define SIGPROF 27
 #define SIGSYS 31
 #define SIGNAL_BIT(number) (1ULL << (((number)-1) & 63))
 

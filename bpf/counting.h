@@ -1,7 +1,7 @@
 /* Keeps a process's tally, and samples its key counters at a collection's end: see tally.h. */
 #pragma once
 
-#include "job.h"
+#include "recorder.h"
 
 #define NS_PER_S 1000000000ULL
 
@@ -73,7 +73,12 @@ static long plan_follow_collector(__u32 index, struct plan_loop *loop)
 	    ns >= collector->last_ns)
 		histogram_add(&collector->durations, count - collector->last_count,
 			      ns - collector->last_ns);
-	loop->has_collected |= count != collector->last_count || ns != collector->last_ns;
+	if (count != collector->last_count || ns != collector->last_ns) {
+		loop->has_collected = true;
+		if (loop->plan->has_run)
+			__builtin_memcpy(loop->job->pause.collector, collector->name,
+					 COLLECTOR_NAME_SIZE);
+	}
 	collector->last_count = count;
 	collector->last_ns = ns;
 	return 0;
@@ -118,11 +123,18 @@ static __always_inline void plan_send_sample(struct plan_loop *loop)
 	job_send(job, &job->sample.head, REC_VITALS, sizeof(job->sample), false);
 }
 
+static __always_inline struct counter_plan *job_plan(struct job *job)
+{
+	struct counter_plan *plan = bpf_map_lookup_elem(&plans, &job->head.process_key);
+
+	return plan && plan->exec_count == job->recipe.process.exec_count ? plan : NULL;
+}
+
 static __always_inline void plan_run(struct job *job, bool at_end)
 {
-	struct plan_loop loop = { job, bpf_map_lookup_elem(&plans, &job->head.process_key), 0, 0 };
+	struct plan_loop loop = { job, job_plan(job), 0, 0 };
 
-	if (!loop.plan || loop.plan->exec_count != job->recipe.process.exec_count)
+	if (!loop.plan)
 		return;
 	bpf_loop(COLLECTORS_MAX, plan_follow_collector, &loop, 0);
 	loop.plan->has_run = true;
@@ -147,14 +159,18 @@ __noinline int tally_count(__u32 number, __u32 role)
 	struct job *job = job_at(number);
 	struct tally *tally = job ? bpf_map_lookup_elem(&tallies, &job->head.process_key) : NULL;
 
+	if (job)
+		job->pause.ns = job->pause.collector[0] = 0;
 	if (!tally)
 		return 0;
 	if (role == ROLE_COMPILED) {
 		__sync_fetch_and_add(&tally->compilations, 1);
 		return 0;
 	}
-	if (role == ROLE_PAUSE_END && tally->pause_start_ns)
+	if (role == ROLE_PAUSE_END && tally->pause_start_ns > tracing.pauses_since_ns) {
+		job->pause.ns = job->head.time_ns - tally->pause_start_ns;
 		tally_end_pause(tally, job->head.time_ns);
+	}
 	tally->pause_start_ns = role == ROLE_PAUSE_BEGIN ? job->head.time_ns : 0;
 	plan_run(job, role == ROLE_PAUSE_END);
 	return 0;

@@ -9,7 +9,8 @@
 
 #include "state.h"
 
-#define JOB_TRIES 8
+#define JOBS_PER_CPU 8
+#define JOB_TRIES 64
 #define VISITS_MAX 128
 #define SCAN_WORDS 128
 #define MAPLE_NODE_WORDS 32
@@ -38,6 +39,7 @@ struct recipe_state {
 	__u64 read_at, read_size;	/* what the current step waits for */
 	struct recipe_step current;
 	__u32 step, depth, progress, cut;
+	__u64 is_quiet; /* it sends nothing of what it reads */
 	struct visit visits[VISITS_MAX];
 	struct recipe_filter filters[RECIPE_FILTERS];
 	__u64 words_at, words_end; /* the part of a stack that `words` holds */
@@ -71,6 +73,27 @@ struct death_book {
 	__u64 base;
 };
 
+struct job_trace {
+	struct rec_event record;
+	char text[2 * EVENT_TEXT_MAX + 8]; /* it follows the record */
+	__u32 sealed_size;		   /* of the text */
+	__u32 method_triggers;
+	__u32 is_selected; /* else it is of a method that only a trigger names */
+
+	/* While it goes into a buffer. */
+	__u32 is_minimal, has_failed;
+	__u32 capacity;
+	__u64 first_slot;
+	struct slot_key key;
+	struct buffer_slot slot;
+};
+
+/* The pause that the job's probe has seen end. */
+struct job_pause {
+	__u64 ns;			     /* 0 if its start was not seen */
+	char collector[COLLECTOR_NAME_SIZE]; /* empty unless one counted a collection in it */
+};
+
 struct job {
 	__u64 busy;
 	__u32 number;
@@ -90,6 +113,8 @@ struct job {
 	struct pt_regs regs;
 	struct rec_thread thread;
 	struct rec_death death;
+	struct job_trace trace;
+	struct job_pause pause;
 	union {
 		struct rec_head out;
 		struct rec_process process;
@@ -136,7 +161,7 @@ static __always_inline void process_count_loss(struct process *process, __u32 co
 /* Returns the number of a job that is now ours, or -1. */
 __noinline int job_claim(void)
 {
-	__u32 first = bpf_get_smp_processor_id() * JOB_TRIES;
+	__u32 first = bpf_get_smp_processor_id() * JOBS_PER_CPU;
 
 	for (__u32 i = 0; i < JOB_TRIES; i++) {
 		__u32 number = (first + i) % job_count;
@@ -150,14 +175,12 @@ __noinline int job_claim(void)
 	return -1;
 }
 
-static __always_inline struct job *job_begin(struct process *process, struct task_struct *task)
+static __always_inline struct job *job_try(struct process *process, struct task_struct *task)
 {
 	struct job *job = job_at(job_claim());
 
-	if (!job) {
-		process_count_loss(process, 1);
+	if (!job)
 		return NULL;
-	}
 	job->tier = TIER_VERDICT;
 	job->lost_records = 0;
 	job->used = sizeof(struct rec_head);
@@ -170,6 +193,16 @@ static __always_inline struct job *job_begin(struct process *process, struct tas
 	job->recipe.cut = 0;
 	job->recipe.process = (struct process_book_key){ process->key, process->exec_count };
 	job->book_count = 0;
+	return job;
+}
+
+/* Likewise, where the lack of a job may cost a report something. */
+static __always_inline struct job *job_begin(struct process *process, struct task_struct *task)
+{
+	struct job *job = job_try(process, task);
+
+	if (!job)
+		process_count_loss(process, 1);
 	return job;
 }
 

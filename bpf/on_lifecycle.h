@@ -2,7 +2,7 @@
 #pragma once
 
 #include "counting.h"
-#include "snapshot.h"
+#include "trace_kernel.h"
 
 #define S_IFMT 0170000
 #define S_IFREG 0100000
@@ -61,8 +61,10 @@ int on_fork(const __u64 *args)
 	struct task_struct *parent_task = (void *)args[0], *task = (void *)args[1];
 	struct process *parent = process_of(parent_task);
 
-	if (parent && task->tgid == parent_task->tgid)
+	if (parent && task->tgid == parent_task->tgid) {
 		tally_count_thread(parent);
+		trace_thread_start(parent, task, parent_task);
+	}
 	if (!parent || task->tgid == parent_task->tgid || !(parent->flags & PROCESS_CHILDREN))
 		return 0;
 	/* What a crash handler forks, such as gdb or a watchdog, gets no report. */
@@ -165,7 +167,8 @@ static __always_inline __u32 task_wait_status(struct task_struct *task)
 
 /*
  * A thread that takes the signal by sigwait() and exits passes no signal_deliver. Since Linux 6.16
- * it still has its memory here. This is loaded only for snapshots, and runs before on_exit.
+ * it still has its memory here. This is loaded only for signals' snapshots, and runs before
+ * on_exit.
  */
 SEC("tp_btf/sched_process_exit")
 int on_snapshot_exit(const __u64 *args)
@@ -210,6 +213,8 @@ int on_exit(const __u64 *args)
 		    death_claim_for_suspect(job, process, DEATH_HANDLER_EXIT))
 			death_send_record(job, process);
 		job->head.lane = LANE_LIVE;
+		if (!last)
+			trace_thread_end(job, process, task);
 
 		struct process_control *control = process_control(process);
 		bool unbound = control && control->bound_tid == job->head.tid &&
@@ -231,7 +236,7 @@ int on_exit(const __u64 *args)
 	}
 	if (last)
 		bpf_map_delete_elem(&processes, &tgid);
-	if (last && snapshot_signals)
+	if (last)
 		bpf_map_delete_elem(&snapshots, &tgid);
 	return 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "counting.h"
-#include "death.h"
+#include "trace_probe.h"
 
 /* A fatal path is entered within microseconds of its fault; an older one is not its cause. */
 #define FAULT_FRESH_NS 5000000000ULL
@@ -16,20 +16,13 @@ static __always_inline const struct signal_event *probe_fault(struct job *job,
 	return &thread->fault;
 }
 
-static __always_inline __u64 probe_argument(struct probe_site *site, const __u64 *args)
-{
-	return site->arg == 0 ? args[0] : site->arg == 1 ? args[1] : args[2];
-}
-
 static __always_inline void probe_count(struct job *job, struct probe_site *site)
 {
-	__u64 args[PROBE_ARGS];
 	__u32 flags = 0;
 
-	regs_call_args(&job->regs, args);
 	if (site->uncounted_flags)
 		bpf_probe_read_user(&flags, sizeof(flags),
-				    (void *)probe_argument(site, args) + site->flags_offset);
+				    (void *)site_argument(job, site) + site->flags_offset);
 	if (!(flags & site->uncounted_flags))
 		tally_count(job->number, site->role);
 }
@@ -37,23 +30,10 @@ static __always_inline void probe_count(struct job *job, struct probe_site *site
 static __always_inline void probe_send(struct job *job, struct process *process,
 				       struct probe_site *site, bool wake)
 {
-	__u64 args[PROBE_ARGS];
-	__u32 entry = site->entry;
-
-	regs_call_args(&job->regs, args);
-	job->recipe.book = site->file;
-	if (entry == RECIPE_OF_PROCESS) {
-		struct recipe_book *book = recipe_open_process_book(job);
-
-		entry = book ? book->at_probe : RECIPE_NONE;
-		job->recipe.verdict_ns = job->head.time_ns;
-	}
-	job->recipe.base = job->regs.ip - site->address;
-	recipe_run(job, entry, probe_argument(site, args), RECIPE_STEPS_AT_PROBE);
-
+	recipe_run_site(job, site);
 	job->probe = (struct rec_probe){ .base = job->recipe.base, .purpose = site->purpose };
 	job->probe.lost_records = process->lost_records;
-	__builtin_memcpy(job->probe.args, args, sizeof(args));
+	regs_call_args(&job->regs, job->probe.args);
 	job_send(job, &job->probe.head, REC_PROBE, sizeof(job->probe), wake);
 }
 
@@ -115,8 +95,10 @@ static __always_inline int probe_hit(void *context)
 	if (!job)
 		return 0;
 	job_read_regs(job, task);
-	if (site->role != ROLE_NONE)
+	if (site->role != ROLE_NONE && site->role <= ROLE_COMPILED)
 		probe_count(job, site);
+	if (site->role != ROLE_NONE && site->role != ROLE_COMPILED)
+		probe_trace(job, site);
 	if (site->verdict == SITE_ROUTINE) {
 		job->tier = TIER_ROUTINE;
 		probe_send(job, process, site, !process_code_is_known(process));

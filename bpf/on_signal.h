@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "snapshot.h"
+#include "trace_kernel.h"
 
 #define HANDLER_DEFAULT 0
 #define HANDLER_IGNORE 1
@@ -78,6 +78,8 @@ int on_signal_generate(const __u64 *args)
 		process->origin = origin;
 		process->sent_signal = number;
 	}
+	if (is_delivered || (int)args[4] == SIGNAL_IGNORED)
+		trace_signal_sent(process, target, number, &origin);
 	if (snapshot_signals && signal_is_for_snapshot(process, args, &origin))
 		snapshot_begin(process, target, number, &origin);
 	return 0;
@@ -180,7 +182,10 @@ int on_signal_deliver(const __u64 *args)
 	if (!process->verdict_ns && process->suspect.task == task &&
 	    !suspect_is_in_handler(&process->suspect))
 		process->suspect.task = NULL;
-	if (!handled && !deadly && !process->verdict_ns && !snapshot_wanting(process, task))
+	/* SIGKILL is never taken, and is also how the kernel ends a process's other threads. */
+	bool is_traced = number != SIGKILL && trace_wants(POINT_SIGNAL_TAKEN);
+	if (!handled && !deadly && !is_traced && !process->verdict_ns &&
+	    !snapshot_wanting(process, task))
 		return 0;
 
 	struct job *job = job_begin(process, task);
@@ -188,6 +193,8 @@ int on_signal_deliver(const __u64 *args)
 		return 0;
 	death_review_own(job, process);
 	job_read_regs(job, task);
+	if (is_traced)
+		trace_signal_taken(job, number, (void *)args[1]);
 	if (handled)
 		fault_keep(job, process, task, args);
 

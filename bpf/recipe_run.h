@@ -117,11 +117,32 @@ __noinline int recipe_finish_own(__u32 number, __u32 budget)
 	return 0;
 }
 
-/* Runs from step `entry` of the book named in job->recipe, in the current task. */
-static __always_inline void recipe_run(struct job *job, __u32 entry, __u64 object, __u32 budget)
+/* The argument of the probed call that the site is about. */
+static __always_inline __u64 site_argument(struct job *job, const struct probe_site *site)
 {
-	recipe_begin(&job->recipe, entry, object);
-	recipe_finish_own(job->number, budget);
+	__u64 args[PROBE_ARGS];
+
+	regs_call_args(&job->regs, args);
+	return site->arg == 0 ? args[0] : site->arg == 1 ? args[1] : args[2];
+}
+
+/* Runs the recipe of the site that the current task is at. */
+static __always_inline void recipe_run_site(struct job *job, const struct probe_site *site)
+{
+	__u32 entry = site->entry;
+	__u64 index = entry - RECIPE_OF_PROCESS;
+
+	job->recipe.book = site->file;
+	opaque(index);
+	if (index < RECIPE_PROBES) {
+		struct recipe_book *book = recipe_open_process_book(job);
+
+		entry = book ? book->at_probe[index] : RECIPE_NONE;
+		job->recipe.verdict_ns = job->head.time_ns;
+	}
+	job->recipe.base = job->regs.ip - site->address;
+	recipe_begin(&job->recipe, entry, site_argument(job, site));
+	recipe_finish_own(job->number, RECIPE_STEPS_AT_PROBE);
 }
 
 static __always_inline void recipe_push_scan(struct recipe_state *state, __u64 start, __u64 end)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "job.h"
+#include "event.h"
 
 #define STEP_DONE RECIPE_STEPS_MAX /* the visit is over */
 #define STEP_SCAN (STEP_DONE + 1)  /* a visit that filters a part of a stack */
@@ -294,7 +294,9 @@ __noinline int recipe_start_step(__u32 number)
 	state->step++;
 	if (recipe_start_read(state))
 		recipe_take_held(loop.job);
-	else if (!recipe_compute(state, value) && !recipe_steer(state, value))
+	else if (state->current.op >= OP_EVENT_VALUE
+			 ? !event_do_step(number)
+			 : !recipe_compute(state, value) && !recipe_steer(state, value))
 		state->step = STEP_DONE;
 	return 1;
 }
@@ -326,7 +328,8 @@ __noinline int recipe_finish_step(__u32 number, __u32 size)
 		return 0;
 	}
 
-	bool is_new = op != OP_PEEK && (start < state->copied_start || end > state->copied_end);
+	bool is_new = op != OP_PEEK && !state->is_quiet &&
+		      (start < state->copied_start || end > state->copied_end);
 	if (is_new)
 		job_add_piece(job, piece, start, size);
 	if (op == OP_COPY || op == OP_COPY_N) {

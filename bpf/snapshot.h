@@ -1,7 +1,8 @@
 /*
- * A copy of all threads when a chosen signal is sent to a process. It begins as the signal is
- * generated, since one that is blocked, ignored or waited for is never delivered, and lasts until
- * user space has the threads. It shares no state with a verdict, so neither can hide the other.
+ * A copy of all threads, when a chosen signal is sent to a process or a trigger asks for one. It
+ * begins as the signal is generated, since one that is blocked, ignored or waited for is never
+ * delivered, and lasts until user space has the threads. It shares no state with a verdict, so
+ * neither can hide the other.
  */
 #pragma once
 
@@ -10,21 +11,24 @@
 /* For each signal, a process may have a snapshot a second, and five in a burst. */
 #define SNAPSHOT_COST_NS 1000000000ULL
 #define SNAPSHOT_BURST 5
+#define NO_CREDIT 65 /* in place of a signal: it is not limited so */
 
 struct snapshot {
 	__u64 since_ns;	     /* 0 unless one is open */
 	__u64 described_ns;  /* the one that the mappings have been sent for */
-	__u64 credit_ns[64]; /* by signal, so that a flood of one does not cost another its turn */
+	__u64 is_claimed;    /* one is being opened */
+	__u64 credit_ns[65]; /* by signal or 0, so that a flood of one does not cost another its
+				turn */
 	__u32 count;
 	__u32 exec_count;
 	__u32 skipped_signals;
 	__u32 lost_records;
 };
 
-/* Set by user space. While it is 0, the verifier drops all that is here. */
+/* Set by user space. */
 const volatile __u64 snapshot_signals;
 
-/* By tgid, from a process's first such signal to its exit. */
+/* By tgid, from a process's first snapshot to its exit. */
 DEFINE_HASH(snapshots, BPF_MAP_TYPE_HASH, __u32, struct snapshot, PROCESSES_MAX, 0);
 
 static const struct snapshot blank_snapshot;
@@ -33,7 +37,23 @@ static __always_inline struct snapshot *snapshot_of(struct task_struct *task)
 {
 	__u32 tgid = task->tgid;
 
-	return snapshot_signals ? bpf_map_lookup_elem(&snapshots, &tgid) : NULL;
+	return bpf_map_lookup_elem(&snapshots, &tgid);
+}
+
+static __always_inline struct snapshot *snapshot_make(struct task_struct *task)
+{
+	__u32 tgid = task->tgid;
+
+	bpf_map_update_elem(&snapshots, &tgid, &blank_snapshot, BPF_NOEXIST);
+	return snapshot_of(task);
+}
+
+static __always_inline void snapshot_count_skip(struct task_struct *task)
+{
+	struct snapshot *snapshot = snapshot_make(task);
+
+	if (snapshot)
+		__sync_fetch_and_add(&snapshot->skipped_signals, 1);
 }
 
 static __always_inline bool snapshot_is_open(struct snapshot *snapshot, struct process *process)
@@ -62,7 +82,7 @@ static __always_inline void snapshot_enter(struct job *job, struct process *proc
 	if (job->lost_records)
 		process_count_loss(process, job->lost_records);
 	job->lost_records = 0;
-	job->head.snapshot = snapshot->count % 255 + 1;
+	job->head.snapshot = snapshot->count % (SNAPSHOT_OF_STACK - 1) + 1;
 	job->head.lane = LANE_PROCESS;
 	job->tier = TIER_THREADS;
 }
@@ -75,17 +95,36 @@ static __always_inline void snapshot_leave(struct job *job, struct snapshot *sna
 	job->head.snapshot = 0;
 }
 
-/* Returns false if the ring had no room for the news. */
-static __always_inline bool snapshot_announce(struct job *job, struct process *process,
-					      struct snapshot *snapshot, int number,
-					      const struct signal_origin *origin)
+/* Returns true if the caller may open one, and then it has to. Else it counts as skipped. */
+static __always_inline bool snapshot_claim(struct snapshot *snapshot, struct process *process,
+					   __u64 credit)
+{
+	if (__sync_val_compare_and_swap(&snapshot->is_claimed, 0, 1) == 0) {
+		opaque(credit);
+		if (!snapshot_is_open(snapshot, process) &&
+		    (credit >= NO_CREDIT ||
+		     credit_take(&snapshot->credit_ns[credit], bpf_ktime_get_boot_ns(),
+				 SNAPSHOT_COST_NS, SNAPSHOT_BURST)))
+			return true;
+		snapshot->is_claimed = 0;
+	}
+	__sync_fetch_and_add(&snapshot->skipped_signals, 1);
+	return false;
+}
+
+/* A trigger has no signal and no origin. Returns false if the ring had no room for the news. */
+static __always_inline bool snapshot_open(struct job *job, struct process *process,
+					  struct snapshot *snapshot, int number,
+					  const struct signal_origin *origin)
 {
 	snapshot->count++;
 	snapshot_enter(job, process, snapshot);
 	death_describe(job->number, DEATH_SNAPSHOT, 0);
 	job->death.signal = (struct signal_event){ .time_ns = job->head.time_ns, .number = number };
-	job->death.signal.code = origin->code;
-	job->death.signal.sender = origin->sender;
+	if (origin) {
+		job->death.signal.code = origin->code;
+		job->death.signal.sender = origin->sender;
+	}
 	job->death.lost_records = process->lost_records;
 	job->death.recipes_cut = false;
 	job_send(job, &job->death.head, REC_DEATH, sizeof(job->death), true);
@@ -93,6 +132,10 @@ static __always_inline bool snapshot_announce(struct job *job, struct process *p
 	bool sent = !job->lost_records;
 	snapshot_leave(job, snapshot);
 	snapshot->lost_records = 0;
+	snapshot->exec_count = process->exec_count;
+	snapshot->since_ns = sent ? job->head.time_ns : 0;
+	__sync_fetch_and_add(&snapshot->skipped_signals, !sent);
+	snapshot->is_claimed = 0;
 	return sent;
 }
 
@@ -103,30 +146,14 @@ static __always_inline bool snapshot_announce(struct job *job, struct process *p
 static __always_inline void snapshot_begin(struct process *process, struct task_struct *target,
 					   int number, const struct signal_origin *origin)
 {
-	__u32 tgid = target->tgid;
+	struct snapshot *snapshot = snapshot_make(target);
+	struct job *job = snapshot ? job_begin(process, target) : NULL;
 
-	bpf_map_update_elem(&snapshots, &tgid, &blank_snapshot, BPF_NOEXIST);
-
-	struct snapshot *snapshot = snapshot_of(target);
-	if (!snapshot)
+	if (!job)
 		return;
-
-	__u64 index = number - 1;
-	opaque(index);
-	bool due = !snapshot_is_open(snapshot, process) &&
-		   (task_is_in_group_exit(target) ||
-		    credit_take(&snapshot->credit_ns[index & 63], bpf_ktime_get_boot_ns(),
-				SNAPSHOT_COST_NS, SNAPSHOT_BURST));
-	struct job *job = due ? job_begin(process, target) : NULL;
-
-	if (job && snapshot_announce(job, process, snapshot, number, origin)) {
-		snapshot->exec_count = process->exec_count;
-		snapshot->since_ns = job->head.time_ns;
-	} else {
-		snapshot->skipped_signals++;
-	}
-	if (job)
-		job_end(job, process);
+	if (snapshot_claim(snapshot, process, task_is_in_group_exit(target) ? NO_CREDIT : number))
+		snapshot_open(job, process, snapshot, number, origin);
+	job_end(job, process);
 }
 
 /* Sends what belongs to the process, unless the copy of another thread has. */

@@ -3,6 +3,7 @@
 
 #include "pid.h"
 #include "tally.h"
+#include "tracing.h"
 
 #define PROCESSES_MAX 8192
 

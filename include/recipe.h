@@ -8,7 +8,8 @@
 
 #define RECIPE_STEPS_MAX 1024 /* a power of two, for the verifier */
 #define RECIPE_NONE 0xffff
-#define RECIPE_OF_PROCESS 0xfffe    /* for a probe: `at_probe` in the process's book */
+#define RECIPE_PROBES 8
+#define RECIPE_OF_PROCESS 0xfff0    /* for a probe: plus an index in the process's `at_probe` */
 #define RECIPE_COPY_MAX (256 << 10) /* bytes in one OP_COPY_N */
 #define RECIPE_STRING_MAX 2048
 #define RECIPE_FILTERS 2
@@ -50,6 +51,14 @@ enum recipe_op {
 	OP_VISIT,      /* later, run `target` on the pointer at at+offset */
 	OP_VISIT_EACH, /* likewise for each of the n pointers from at+offset on */
 	OP_VISIT_AT,   /* later, run `target` on `at` */
+
+	/* These write a trace event. Its recipe sends no memory, and starts with the probed call's
+	 * arguments in the first spare registers. */
+	OP_EVENT_VALUE,	 /* its value of number `offset` = n */
+	OP_EVENT_BYTES,	 /* add the n bytes at at+offset to its text */
+	OP_EVENT_STRING, /* add the C string at `at`; n = its length */
+	OP_EVENT_CHARS,	 /* add the first `offset` bytes of `size` */
+	OP_EVENT_SEAL,	 /* the text so far is whole; add the marks in `offset` */
 	OP_COUNT,
 };
 
@@ -81,8 +90,7 @@ struct recipe_book {
 	__u16 at_register; /* on each register, if the first filter picks the instruction pointer */
 	struct recipe_filter filters[RECIPE_FILTERS];
 
-	__u16 at_probe; /* only in a process's book */
-	__u16 unused[3];
+	__u16 at_probe[RECIPE_PROBES]; /* only in a process's book */
 
 	struct recipe_step steps[RECIPE_STEPS_MAX];
 };

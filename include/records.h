@@ -27,6 +27,8 @@ enum rec_kind {
 	REC_MAPPINGS_END, /* the head alone; it closes a snapshot's mappings */
 	REC_SNAPSHOT_END, /* struct rec_snapshot_end */
 	REC_VITALS,	  /* struct rec_vitals of tally.h */
+	REC_EVENT,	  /* struct rec_event of tracing.h */
+	REC_NUDGE, /* never from BPF: the head alone, to have a tracker look at its settings */
 };
 
 /* Records that belong together have the same tid and lane, and come in order. */
@@ -245,13 +247,20 @@ enum site_verdict {
 	SITE_FATAL_OF_EITHER, /* of that fault if the stack shows its handler, else as SITE_FATAL */
 };
 
-/* What a site adds to the process's tally. */
+/* What a site adds to the process's tally or its trace. Its recipe then writes a trace event. */
 enum site_role {
 	ROLE_NONE,
 	ROLE_PAUSE_BEGIN, /* the runtime starts to stop all its threads */
 	ROLE_PAUSE_END,
 	ROLE_COMPILED,
+	ROLE_GC_ASKED,	      /* the next pause is a collection, and the text is its cause */
+	ROLE_GC_FIGURES,      /* within a pause */
+	ROLE_EVENT,	      /* `purpose` is an enum tracepoint */
+	ROLE_EVENT_IF_VALUED, /* likewise, unless the recipe sets no value */
 };
+
+/* Above the bits of the tracepoints: the pauses are timed for some other feature. */
+#define NEED_PAUSES (1ULL << 32)
 
 /* A uprobe's cookie is the key of one of these. */
 struct probe_site {
@@ -266,6 +275,9 @@ struct probe_site {
 	/* A hit is not counted if the 32 bits at that offset of the argument have one of these. */
 	__u16 flags_offset;
 	__u32 uncounted_flags;
+
+	__u64 wanted_by; /* it has a probe while one of these tracepoints or needs is on; 0: always
+			  */
 };
 
 /* What user space tells BPF about a process. It lapses at an exec, and when bound_tid ends. */
@@ -305,6 +317,7 @@ struct sent_signal {
 
 /* The order in which a filling ring turns records away. */
 enum ring_tier {
+	TIER_TRACE,   /* streams of trace events */
 	TIER_ROUTINE, /* JIT events, suspects */
 	TIER_STACKS,  /* the stacks of threads that did not crash */
 	TIER_THREADS, /* their registers and names */

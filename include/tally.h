@@ -89,11 +89,13 @@ struct term {
 
 #define COLLECTORS_MAX 4
 #define TERMS_MAX 32
+#define COLLECTOR_NAME_SIZE 48
 
 struct collector {
 	struct term count, time; /* the runtime's own totals; the time comes to ns */
 	__u64 last_count, last_ns;
 	struct histogram durations;
+	char name[COLLECTOR_NAME_SIZE];
 };
 
 /* By process key: where the process has its counters. It lapses at an exec. */
@@ -102,6 +104,8 @@ struct counter_plan {
 	__u32 has_run;	  /* a pause has begun or ended since the plan was made */
 	__u32 from_start; /* the collections before that count too */
 	__u32 unused;
+	__u64 cause;	/* the address of the text that says why it collects, or 0 */
+	__u64 no_cause; /* the first six bytes of that text while it does not */
 	struct collector collectors[COLLECTORS_MAX]; /* the rest of both have no address */
 	struct term terms[TERMS_MAX];
 };

@@ -38,6 +38,7 @@ needs_build() {
 		libdeflate-dev header libdeflate.h
 		libmicrohttpd-dev header microhttpd.h
 		libncurses-dev header curses.h
+		openjdk-17-jdk-headless file ${JNI_INCLUDE:-$JDK_17/include}/jvmti.h
 		libjs-dygraphs file ${DYGRAPHS:-/usr/share/javascript/dygraphs}/dygraph.min.js
 	EOF
 }
@@ -88,7 +89,6 @@ needs_lint() {
 	needs_build
 	cat <<-EOF
 		libcmocka-dev header cmocka.h
-		openjdk-17-jdk-headless file $JDK_17/include/jni.h
 		clang-format tool clang-format
 		clang-tidy tool clang-tidy
 		shellcheck tool shellcheck

@@ -22,6 +22,8 @@ static const char help[] =
 	"  top                  show the JVMs and Monos of this host at a glance\n"
 	"  crashes [list]       list the stored reports\n"
 	"  crashes show [ID]    print a report, by default the newest\n"
+	"  trace list|set|show  list the tracepoints, change a watcher's, or print the flight "
+	"recorder\n"
 	"  perf record ...      run perf record, and name the Java and Mono code in its samples\n"
 	"  perf inject ...      do that for a recording that was made separately\n"
 	"  doctor               check what this kernel and these privileges allow\n"
@@ -29,7 +31,7 @@ static const char help[] =
 	"  -h, --help           print this help; after a command, that command's\n"
 	"  --version            print the version\n"
 	"\n"
-	"All but crashes, threads --core and perf inject need root.\n";
+	"All but crashes, threads --core, perf inject, trace list and trace show FILE need root.\n";
 
 static const struct {
 	const char *name;
@@ -37,7 +39,7 @@ static const struct {
 } commands[] = {
 	{ "run", cmd_run },	      { "watch", cmd_watch },	  { "threads", cmd_threads },
 	{ "counters", cmd_counters }, { "crashes", cmd_crashes }, { "perf", cmd_perf },
-	{ "top", cmd_top },	      { "doctor", cmd_doctor },
+	{ "top", cmd_top },	      { "doctor", cmd_doctor },	  { "trace", cmd_trace },
 };
 
 int main(int argc, char **argv)

@@ -19,7 +19,7 @@
 
 /* Accepts the first `wanted` event after `skipped` others like it, and follows all else. */
 struct judge {
-	enum trace_event wanted;
+	enum trace_stop wanted;
 	unsigned skipped;
 	unsigned events;
 	bool accepted;
@@ -37,7 +37,7 @@ static size_t stack_read(struct memory *memory, uint64_t address, void *buffer, 
 
 static struct memory stack = { .read = stack_read };
 
-static enum trace_verdict judge_event(void *context, enum trace_event event,
+static enum trace_verdict judge_event(void *context, enum trace_stop event,
 				      const struct trace *trace)
 {
 	struct judge *judge = context;
@@ -49,7 +49,7 @@ static enum trace_verdict judge_event(void *context, enum trace_event event,
 	return judge->skipped-- ? TRACE_ABANDON : TRACE_ACCEPT;
 }
 
-static struct judge follow(const void *code, size_t size, enum trace_event wanted, unsigned skipped)
+static struct judge follow(const void *code, size_t size, enum trace_stop wanted, unsigned skipped)
 {
 	cleanup(pieces_freep) struct pieces *pieces = pieces_new();
 	const __u64 values[DWARF_REGS] = {

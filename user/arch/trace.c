@@ -203,12 +203,12 @@ static void tracer_execute(struct tracer *tracer)
 	}
 }
 
-static enum trace_verdict tracer_ask(struct tracer *tracer, enum trace_event event)
+static enum trace_verdict tracer_ask(struct tracer *tracer, enum trace_stop event)
 {
 	return tracer->judge(tracer->context, event, &tracer->trace);
 }
 
-static enum trace_verdict tracer_jump(struct tracer *tracer, enum trace_event event,
+static enum trace_verdict tracer_jump(struct tracer *tracer, enum trace_stop event,
 				      struct value target)
 {
 	tracer->trace.target = target.known ? target.bits : 0;
@@ -229,7 +229,7 @@ static struct value tracer_target(const struct tracer *tracer)
 	return target;
 }
 
-static enum trace_event jump_event(const ZydisDecodedOperand *operand)
+static enum trace_stop jump_event(const ZydisDecodedOperand *operand)
 {
 	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
 		return operand->mem.index ? TRACE_JUMP_TABLE : TRACE_JUMP_MEMORY;

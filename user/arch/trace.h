@@ -10,7 +10,7 @@
 
 #define TRACE_WRITES_MAX 48
 
-enum trace_event {
+enum trace_stop {
 	TRACE_CALL,   /* before it; going on takes it to have returned */
 	TRACE_LEAVE,  /* before the frame pointer is restored */
 	TRACE_RETURN, /* after it; going on follows `target`, as for the jumps */
@@ -43,7 +43,7 @@ struct trace {
 	struct trace_write writes[TRACE_WRITES_MAX];
 };
 
-typedef enum trace_verdict trace_judge(void *context, enum trace_event event,
+typedef enum trace_verdict trace_judge(void *context, enum trace_stop event,
 				       const struct trace *trace);
 
 /* Starts a path at `regs`, on which nothing has been written. */

@@ -24,6 +24,12 @@ static inline uint64_t clock_now_ns(void)
 	return clock_read_ns(CLOCK_BOOTTIME) - clock_namespace_offset_ns();
 }
 
+/* The time since 1970 at which BPF's clock was 0. */
+static inline uint64_t clock_boot_wall_ns(void)
+{
+	return clock_read_ns(CLOCK_REALTIME) - clock_now_ns();
+}
+
 /* How far BPF's clock is ahead of the kernel's own CLOCK_MONOTONIC, which perf uses. */
 uint64_t clock_suspended_ns(void);
 

@@ -27,9 +27,8 @@ void json_set_hex(json_t *object, const char *key, uint64_t value)
 	json_object_set_new(object, key, json_sprintf("0x%" PRIx64, value));
 }
 
-struct time_text boot_time_text(uint64_t boot_ns)
+struct time_text wall_time_text(uint64_t ns)
 {
-	uint64_t ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns() + boot_ns;
 	time_t seconds = ns / NS_PER_S;
 	struct time_text time;
 	struct tm utc;
@@ -38,6 +37,11 @@ struct time_text boot_time_text(uint64_t boot_ns)
 	snprintf(time.text + length, sizeof(time.text) - length, ".%06uZ",
 		 (unsigned)(ns % NS_PER_S / NS_PER_US));
 	return time;
+}
+
+struct time_text boot_time_text(uint64_t boot_ns)
+{
+	return wall_time_text(clock_boot_wall_ns() + boot_ns);
 }
 
 void json_set_boot_time(json_t *object, const char *key, uint64_t boot_ns)

@@ -15,7 +15,8 @@ struct time_text {
 	char text[40];
 };
 
-/* A time of BPF's clock, as RFC 3339. */
+/* A time since 1970, or one of BPF's clock, as RFC 3339. */
+struct time_text wall_time_text(uint64_t ns);
 struct time_text boot_time_text(uint64_t boot_ns);
 void json_set_boot_time(json_t *object, const char *key, uint64_t boot_ns);
 

@@ -6,3 +6,4 @@
 #include "recipe.h"
 #include "records.h"
 #include "tally.h"
+#include "tracing.h"

@@ -48,3 +48,15 @@ int signal_parse(const char *word)
 			return aliases[i].number;
 	return 0;
 }
+
+struct signal_name signal_name(unsigned number)
+{
+	const char *letters = sigabbrev_np((int)number);
+	struct signal_name name;
+
+	if (letters)
+		snprintf(name.text, sizeof(name.text), "SIG%s", letters);
+	else
+		snprintf(name.text, sizeof(name.text), "SIG%u", number);
+	return name;
+}

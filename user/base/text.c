@@ -71,6 +71,17 @@ void text_trim_end(char *text)
 		text[--length] = '\0';
 }
 
+void text_dot_class_name(char *name)
+{
+	for (char *at = name; *at; at++) {
+		if (*at == '/')
+			*at = '.';
+		/* A hidden class ends in its address. */
+		else if (text_starts_with(at, "+0x"))
+			*at = '/';
+	}
+}
+
 uint32_t text_to_count(const char *text, uint32_t max)
 {
 	unsigned long number = strtoul(text, NULL, 10);

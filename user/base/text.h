@@ -20,6 +20,9 @@ char *text_for_terminal(const char *bytes);
 /* Removes trailing newlines and blanks, in place. */
 void text_trim_end(char *text);
 
+/* Turns a JVM's own name of a class into the one that Java prints, in place. */
+void text_dot_class_name(char *name);
+
 /* Returns 0 unless the text is a number from 1 to `max`. */
 uint32_t text_to_count(const char *text, uint32_t max);
 

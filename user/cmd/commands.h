@@ -14,6 +14,7 @@ int cmd_threads(int argc, char **argv);
 int cmd_counters(int argc, char **argv);
 int cmd_top(int argc, char **argv);
 int cmd_crashes(int argc, char **argv);
+int cmd_trace(int argc, char **argv);
 int cmd_perf(int argc, char **argv);
 int cmd_perf_record(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);

@@ -79,7 +79,7 @@ static int try_uprobe(struct kernel *kernel)
 	int link = kernel_attach_uprobe(kernel, getpid(), fd, 0, 0);
 
 	if (link >= 0)
-		vec_push(&probes.links, link);
+		vec_push(&probes.links, (struct probe_link){ .fd = link });
 	return link;
 }
 

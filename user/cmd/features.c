@@ -1,32 +1,18 @@
 #include "cmd/features.h"
 
-#include <ctype.h>
+#include <errno.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/quantity.h"
 #include "base/signals.h"
 #include "cmd/options.h"
+#include "cmd/trace_flags.h"
 #include "report/view.h"
-
-/* Bytes, or a number with K, M or G and an optional B or iB. Returns 0 for anything else. */
-static uint64_t parse_size(const char *text)
-{
-	static const char units[] = "KMG";
-	char *end;
-	uint64_t number = isdigit((unsigned char)*text) ? strtoull(text, &end, 10) : 0;
-
-	if (!number || number > UINT32_MAX || !*end)
-		return number;
-
-	const char *unit = strchr(units, toupper((unsigned char)*end++));
-	if (!unit || (*end && strcasecmp(end, "B") != 0 && strcasecmp(end, "iB") != 0))
-		return 0;
-	return number << 10 * (unit - units + 1);
-}
 
 static int parse_capture_buffer(const char *command, const char *text, uint32_t *ret)
 {
-	uint64_t bytes = parse_size(text);
+	uint64_t bytes = size_parse(text);
 
 	if (bytes < RING_BYTES_MIN || bytes > RING_BYTES_MAX || bytes & (bytes - 1))
 		return usage_error(command,
@@ -38,7 +24,7 @@ static int parse_capture_buffer(const char *command, const char *text, uint32_t 
 
 int parse_dump_limit(const char *command, const char *text, uint64_t *ret)
 {
-	*ret = parse_size(text);
+	*ret = size_parse(text);
 	if (*ret >= DUMP_BYTES_MIN)
 		return 0;
 	return usage_error(command,
@@ -46,7 +32,8 @@ int parse_dump_limit(const char *command, const char *text, uint64_t *ret)
 			   text);
 }
 
-static int parse_signals(const char *command, const char *list, uint64_t *set)
+static int parse_snapshot_events(const char *command, const char *list,
+				 struct watch_options *options)
 {
 	cleanup(freep) char *words = xstrdup(list);
 	char *rest = words, *word;
@@ -54,12 +41,17 @@ static int parse_signals(const char *command, const char *list, uint64_t *set)
 	while ((word = strsep(&rest, ","))) {
 		int number = signal_parse(word);
 
+		if (snapshot_word_is_pause(word)) {
+			if (snapshot_pause_parse(command, word, options))
+				return -EINVAL;
+			continue;
+		}
 		if (!number)
 			return usage_error(command,
 					   "--snapshot-on takes a signal such as SIGTERM, 15 or "
-					   "RTMIN+1, not '%s'",
+					   "RTMIN+1, or 'pause>200ms', not '%s'",
 					   word);
-		*set |= UINT64_C(1) << (number - 1);
+		options->kernel.snapshot_signals |= UINT64_C(1) << (number - 1);
 	}
 	return 0;
 }
@@ -92,7 +84,19 @@ int feature_parse(const char *command, int option, char **argv, struct watch_opt
 	case OPTION_CAPTURE_BUFFER:
 		return parse_capture_buffer(command, optarg, &options->kernel.ring_bytes);
 	case OPTION_SNAPSHOT_ON:
-		return parse_signals(command, optarg, &options->kernel.snapshot_signals);
+		return parse_snapshot_events(command, optarg, options);
+	case OPTION_SNAPSHOT_COOLDOWN:
+		return duration_parse(optarg, NS_PER_S, &options->trace.cooldown_ns)
+			       ? 0
+			       : usage_error(
+					 command,
+					 "--snapshot-cooldown takes a time such as 10s, not '%s'",
+					 optarg);
+	case OPTION_TRACE:
+		return trace_flag_parse(optarg, options);
+	case OPTION_ALLOW_ACTIONS:
+		options->trace.rights.may_touch = true;
+		return 0;
 	case OPTION_JITDUMP:
 		options->export.dump_dir = optarg;
 		return *optarg ? 0 : usage_error(command, "--jitdump is empty");

@@ -3,6 +3,7 @@
 
 #include <getopt.h>
 
+#include "base/clock.h"
 #include "cmd/commands.h"
 #include "watch/kernel.h"
 #include "watch/watcher.h"
@@ -13,6 +14,9 @@ enum feature_option {
 	OPTION_CAPTURE_BUFFER,
 	OPTION_DEBUGINFOD,
 	OPTION_SNAPSHOT_ON,
+	OPTION_SNAPSHOT_COOLDOWN,
+	OPTION_TRACE,
+	OPTION_ALLOW_ACTIONS,
 	OPTION_JITDUMP,
 	OPTION_JITDUMP_LIMIT,
 	OPTION_PERF_MAP,
@@ -31,6 +35,9 @@ enum feature_option {
 	{ "capture-buffer", required_argument, NULL, OPTION_CAPTURE_BUFFER }, \
 	{ "debuginfod", no_argument, NULL, OPTION_DEBUGINFOD }, \
 	{ "snapshot-on", required_argument, NULL, OPTION_SNAPSHOT_ON }, \
+	{ "snapshot-cooldown", required_argument, NULL, OPTION_SNAPSHOT_COOLDOWN }, \
+	{ "trace", required_argument, NULL, OPTION_TRACE }, \
+	{ "allow-actions", no_argument, NULL, OPTION_ALLOW_ACTIONS }, \
 	{ "jitdump", required_argument, NULL, OPTION_JITDUMP }, \
 	{ "jitdump-limit", required_argument, NULL, OPTION_JITDUMP_LIMIT }, \
 	{ "perf-map", no_argument, NULL, OPTION_PERF_MAP }, \
@@ -44,7 +51,10 @@ enum feature_option {
 #define FEATURES_HELP \
 	"  --dir DIR              store reports in DIR/crashes (default " DEFAULT_DIR ")\n" \
 	"  --private              store no names, paths or messages\n" \
-	"  --snapshot-on SIGNAL   store all threads when SIGNAL arrives, as in TERM,USR1 or 15\n" \
+	"  --snapshot-on EVENT    store all threads at a signal or a pause, as in TERM,USR1 or 'pause>200ms'\n" \
+	"  --snapshot-cooldown TIME  the least time between two pauses' snapshots (default 1m)\n" \
+	"  --trace OPTIONS        what to trace, as OpenJ9's -Xtrace takes it; '--trace help' lists them\n" \
+	"  --allow-actions        let triggers dump, stop or end a process, as they always may under run\n" \
 	"  --listen [HOST:]PORT   serve the dashboard, the API and /metrics; HOST is loopback if left out\n" \
 	"  --token-file FILE      the token that the dashboard and the API need (default: a new one)\n" \
 	"  --metrics-listen ADDR  serve /metrics alone, as in 0.0.0.0:9401\n" \
@@ -58,10 +68,10 @@ enum feature_option {
 	"  -h, --help             print this help\n"
 /* clang-format on */
 
-#define FEATURE_DEFAULTS                                                     \
-	{                                                                    \
-		.dir = DEFAULT_DIR, .kernel.ring_bytes = RING_BYTES_DEFAULT, \
-		.export.dump_limit = DUMP_BYTES_DEFAULT                      \
+#define FEATURE_DEFAULTS                                                                    \
+	{                                                                                   \
+		.dir = DEFAULT_DIR, .kernel.ring_bytes = RING_BYTES_DEFAULT,                \
+		.export.dump_limit = DUMP_BYTES_DEFAULT, .trace.cooldown_ns = 60 * NS_PER_S \
 	}
 
 /* Takes what getopt_long returned. Anything but a feature is a usage error, and is logged. */

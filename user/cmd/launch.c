@@ -109,6 +109,8 @@ int launch_start(char **command, const struct launch_options *options, struct la
 		return log_errno(-errno, "cannot start %s", command[0]);
 	if (pid == 0) {
 		close(gate_fd);
+		if (options->hook)
+			hook_folder_export(options->hook);
 		child_run(command, &identity, child_end);
 	}
 	close(take_fd(child_end));

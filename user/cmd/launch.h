@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/descriptors.h"
+#include "trace/hook_folder.h"
 
 /* As env(1) has them. */
 enum {
@@ -19,8 +20,9 @@ struct launch {
 };
 
 struct launch_options {
-	const char *user; /* a name or a number; NULL for whoever called sudo */
-	bool keeps_user;  /* then it runs as we do */
+	const char *user;		/* a name or a number; NULL for whoever called sudo */
+	bool keeps_user;		/* then it runs as we do */
+	const struct hook_folder *hook; /* for its runtimes to load, or NULL */
 	fd_list kept_fds; /* of our own descriptors, only these and stderr stay open */
 };
 

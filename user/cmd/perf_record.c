@@ -32,8 +32,6 @@ struct record {
 	bool lost_code;
 };
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static void record_deinit(struct record *record)
 {
 	free(record->perf);
@@ -178,7 +176,7 @@ static int record_run_perf(struct record *record)
 	if (err)
 		return err;
 	watcher_finish(watcher);
-	record->lost_code = watcher_lost_code(watcher);
+	record->lost_code = watcher_lost_output(watcher);
 	return status;
 }
 

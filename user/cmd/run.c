@@ -1,13 +1,16 @@
 /* `jitscope run`: stands in for a command, and watches it and its descendants. */
 #include <errno.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "cmd/features.h"
 #include "cmd/launch.h"
 #include "cmd/options.h"
 #include "cmd/relay.h"
+#include "cmd/trace_flags.h"
 #include "report/query.h"
 #include "report/view.h"
+#include "trace/options.h"
 
 #define AGENT_VARIABLE "MONO_PERF_AGENT"
 
@@ -101,11 +104,26 @@ static void run_print_report(const struct run *run, struct watcher *watcher)
 	log_line("this report is %s", run->report_path);
 }
 
+static int run_launch(struct run *run, char **command)
+{
+	struct engine_options *trace = &run->options.trace;
+	int err = trace->rights.has_hook ? hook_folder_new(trace->settings, &trace->hook) : 0;
+	struct launch_options launch = { .user = run->user, .hook = trace->hook };
+
+	if (trace->hook) {
+		vec_push(&launch.kept_fds, trace->hook->library_fd);
+		vec_push(&launch.kept_fds, trace->hook->plan_fd);
+	}
+	err = err ?: launch_start(command, &launch, &run->launch);
+	vec_deinit(&launch.kept_fds);
+	return err;
+}
+
 static int run_command(struct run *run, char **command)
 {
 	cleanup(watcher_freep) struct watcher *watcher = NULL;
 
-	if (launch_start(command, &(struct launch_options){ .user = run->user }, &run->launch))
+	if (run_launch(run, command))
 		return STATUS_RUN_FAILED;
 
 	int err = watcher_new(&run->options, run_on_report, run, &watcher)
@@ -114,6 +132,8 @@ static int run_command(struct run *run, char **command)
 	if (err)
 		return STATUS_RUN_FAILED;
 	watcher_finish(watcher);
+	if (run->options.trace.hook)
+		run->options.trace.hook->is_needed = watcher_count_survivors(watcher);
 	/* A script that fails after its program crashed has most likely failed of that. */
 	if (run->report && (run->report_rank == RANK_OWN || status))
 		run_print_report(run, watcher);
@@ -130,6 +150,16 @@ static int run_heed_environment(struct run *run)
 	return parse_agent("run", AGENT_VARIABLE, settings, &run->options);
 }
 
+static int run_check_trace(struct run *run, const char *program)
+{
+	cleanup(freep) char *path = file_find_program(program);
+
+	run->options.trace.rights.may_touch = true;
+	run->options.trace.rights.has_hook = trace_flags_name_methods(&run->options);
+	trace_flags_see_program(path, &run->options);
+	return trace_flags_check(&run->options);
+}
+
 int cmd_run(int argc, char **argv)
 {
 	cleanup(run_deinit) struct run run = { .options = FEATURE_DEFAULTS };
@@ -144,11 +174,15 @@ int cmd_run(int argc, char **argv)
 		else if (feature_parse("run", option, argv, &run.options))
 			return STATUS_RUN_FAILED;
 	}
+	if (trace_flags_ask_help(&run.options))
+		return print_help(trace_options_help) ? STATUS_RUN_FAILED : 0;
 	if (run_heed_environment(&run) || feature_check("run", &run.options))
 		return STATUS_RUN_FAILED;
 	if (optind == argc) {
 		usage_error("run", "there is no command to run");
 		return STATUS_RUN_FAILED;
 	}
+	if (run_check_trace(&run, argv[optind]))
+		return STATUS_RUN_FAILED;
 	return run_command(&run, argv + optind);
 }

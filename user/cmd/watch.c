@@ -8,6 +8,8 @@
 #include "base/log.h"
 #include "cmd/features.h"
 #include "cmd/options.h"
+#include "cmd/trace_flags.h"
+#include "trace/options.h"
 #include "watch/proc.h"
 
 #define DESCENDANT_PASSES 2 /* a process may fork before it is added, but after it was listed */
@@ -151,7 +153,17 @@ static int watch_run(struct watch *watch)
 	while (!watch->stopped && watch->living)
 		watcher_step(watcher);
 	watcher_finish(watcher);
-	return watch->lost_a_report || watcher_lost_code(watcher) ? -EIO : 0;
+	return watch->lost_a_report || watcher_lost_output(watcher) ? -EIO : 0;
+}
+
+static int watch_check_trace(struct watch *watch)
+{
+	vec_foreach(pid, &watch->pids) {
+		cleanup(freep) char *program = xasprintf("/proc/%u/exe", *pid);
+
+		trace_flags_see_program(program, &watch->options);
+	}
+	return trace_flags_check(&watch->options);
 }
 
 int cmd_watch(int argc, char **argv)
@@ -170,12 +182,14 @@ int cmd_watch(int argc, char **argv)
 		else
 			err = feature_parse("watch", option, argv, &watch.options);
 	}
+	if (!err && trace_flags_ask_help(&watch.options))
+		return print_help(trace_options_help) ? STATUS_FAILED : 0;
 	if (!err && optind < argc)
 		err = usage_error("watch", "unexpected argument '%s' (pids are joined by commas)",
 				  argv[optind]);
 	if (!err && !watch.pids.count)
 		err = usage_error("watch", "name the processes to watch with -p");
-	if (err || feature_check("watch", &watch.options))
+	if (err || feature_check("watch", &watch.options) || watch_check_trace(&watch))
 		return STATUS_USAGE;
 	return watch_run(&watch) ? STATUS_FAILED : 0;
 }

@@ -149,18 +149,6 @@ static void warn_of_runtime(const struct scene *scene, bool code_is_known, json_
 			    "frames have no name");
 }
 
-/* Returns whether all compiled code is known. */
-static bool scene_prepare_runtime(struct scene *scene)
-{
-	struct runtime *runtime = scene->runtime;
-
-	if (!runtime)
-		return true;
-	runtime->sink = NULL;
-	runtime->ops->begin_report(runtime, scene->target, scene->memory);
-	return scene->input->code_is_known || runtime->ops->scan(runtime, scene->memory);
-}
-
 static void describe_origin(uint64_t time_ns, json_t *report)
 {
 	char host[HOST_NAME_MAX + 1] = "";

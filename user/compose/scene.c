@@ -2,6 +2,17 @@
 
 #include "base/json.h"
 
+bool scene_prepare_runtime(struct scene *scene)
+{
+	struct runtime *runtime = scene->runtime;
+
+	if (!runtime)
+		return true;
+	runtime->sink = NULL;
+	runtime->ops->begin_report(runtime, scene->target, scene->memory);
+	return scene->input->code_is_known || runtime->ops->scan(runtime, scene->memory);
+}
+
 void scene_walk(const struct scene *scene, const struct captured_thread *thread, const __u64 *regs,
 		struct walk *ret)
 {

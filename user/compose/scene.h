@@ -22,6 +22,9 @@ struct scene {
 	bool has_unknown_code; /* a frame lies in generated code that nothing lists */
 };
 
+/* Readies the runtime, if there is one. Returns whether all compiled code is known. */
+bool scene_prepare_runtime(struct scene *scene);
+
 /* Walks a thread's stack from `regs`. */
 void scene_walk(const struct scene *scene, const struct captured_thread *thread, const __u64 *regs,
 		struct walk *ret);

@@ -4,6 +4,7 @@
 
 #include "arch/regs.h"
 #include "base/json.h"
+#include "base/signals.h"
 #include "compose/scene.h"
 
 /* The kernel's gap below a stack, which a large frame may jump into. */
@@ -119,11 +120,7 @@ static void describe_sender(const struct signal_sender *sender, json_t *cause)
 
 static void describe_signal(const struct signal_event *signal, json_t *cause)
 {
-	const char *name = sigabbrev_np((int)signal->number);
-
-	json_object_set_new(cause, "signal",
-			    name ? json_sprintf("SIG%s", name)
-				 : json_sprintf("SIG%u", signal->number));
+	json_set_text(cause, "signal", signal_name(signal->number).text);
 	json_set_text(cause, "code", code_name(signal));
 }
 
@@ -131,9 +128,9 @@ json_t *signal_snapshot_cause(const struct signal_event *signal)
 {
 	json_t *cause = json_pack("{ss}", "kind", "snapshot");
 
-	if (signal->time_ns)
+	if (signal->number)
 		describe_signal(signal, cause);
-	if (signal->time_ns && signal->sender.known)
+	if (signal->number && signal->sender.known)
 		describe_sender(&signal->sender, cause);
 	return cause;
 }

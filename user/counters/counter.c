@@ -144,14 +144,18 @@ void counter_add_to_vital(struct counter *counter, enum vital vital, int sign)
 	counter->factor = sign * (is_time ? (int)counter_unit_ns(counter->unit) : 1);
 }
 
-void counter_set_add_collector(struct counter_set *set, struct counter *count, struct counter *time)
+void counter_set_add_collector(struct counter_set *set, const char *name, struct counter *count,
+			       struct counter *time)
 {
 	if (!counter_is_term(count) || !counter_is_term(time) || !counter_unit_ns(time->unit) ||
 	    set->collector_count == COLLECTORS_MAX)
 		return;
 	counter_add_to_vital(count, VITAL_GC_COUNT, 1);
 	counter_add_to_vital(time, VITAL_GC_TIME, 1);
-	set->collectors[set->collector_count++] = (struct counter_collector){ count, time };
+
+	struct counter_collector *collector = &set->collectors[set->collector_count++];
+	*collector = (struct counter_collector){ .count = count, .time = time };
+	snprintf(collector->name, sizeof(collector->name), "%s", *name ? name : "unnamed");
 }
 
 const char *counter_set_vital_lack(const struct counter_set *set, enum vital vital)
@@ -171,7 +175,12 @@ void counter_set_write_plan(const struct counter_set *set, struct counter_plan *
 	for (size_t i = 0; i < set->collector_count; i++) {
 		plan->collectors[i].count = counter_term(set->collectors[i].count);
 		plan->collectors[i].time = counter_term(set->collectors[i].time);
+		memcpy(plan->collectors[i].name, set->collectors[i].name, COLLECTOR_NAME_SIZE);
 	}
+	plan->cause = set->cause_address;
+	if (set->no_cause)
+		memcpy(&plan->no_cause, set->no_cause,
+		       strnlen(set->no_cause, sizeof(plan->no_cause)));
 	vec_foreach(counter, &set->all)
 		count += (*counter)->vital != VITAL_NONE;
 	/* A sum that lacks a term would be wrong. */

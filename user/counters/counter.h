@@ -96,6 +96,7 @@ struct counter {
 /* A kind of collection, by the counters of their number and their time. */
 struct counter_collector {
 	const struct counter *count, *time;
+	char name[COLLECTOR_NAME_SIZE];
 };
 
 /* A word of the runtime's that changes when it adds a counter. */
@@ -117,6 +118,8 @@ struct counter_set {
 	const char *vital_lacks[VITAL_COUNT];
 	struct counter_collector collectors[COLLECTORS_MAX];
 	size_t collector_count;
+	uint64_t cause_address; /* of the text that says why it collects, or 0 */
+	const char *no_cause;	/* what that is while it does not */
 	size_t text_bytes;
 	bool needs_loads;
 
@@ -151,7 +154,7 @@ uint64_t counter_set_guard(struct counter_set *set, struct peek *peek, uint64_t 
 
 /* These ignore a counter that is NULL, or no integer in memory. A time is added as ns. */
 void counter_add_to_vital(struct counter *counter, enum vital vital, int sign);
-void counter_set_add_collector(struct counter_set *set, struct counter *count,
+void counter_set_add_collector(struct counter_set *set, const char *name, struct counter *count,
 			       struct counter *time);
 
 /* The ns in one unit; 0 if that is no time. */

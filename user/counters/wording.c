@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "report/text_units.h"
+#include "base/units.h"
 
 #define READABLE_MAX 1e18
 

@@ -7,9 +7,9 @@
 #include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "perf/image.h"
 #include "perf/tool.h"
-#include "report/text_units.h"
 #include "watch/kernel.h"
 
 #define CACHE_BATCH_BYTES 65536

@@ -40,6 +40,17 @@ static const struct rule frame_rules[] = {
 	{ 0 },
 };
 
+static const struct rule event_rules[] = {
+	KEEP("time", TERM), KEEP("id", TERM), KEEP("name", TERM), KEEP("tid", NUMBER),
+	KEEP("minimal", NUMBER), KEEP("pause_ns", NUMBER), KEEP("cause", TERM), KEEP("collector", TERM),
+	KEEP("heap_used_before_bytes", NUMBER), KEEP("heap_used_after_bytes", NUMBER),
+	KEEP("heap_committed_before_bytes", NUMBER), KEEP("heap_committed_after_bytes", NUMBER),
+	KEEP("address", HEX), KEEP("size", NUMBER), KEEP("parent_tid", NUMBER),
+	KEEP("lifetime_ns", NUMBER), KEEP("signal", TERM), KEEP("sender_pid", NUMBER),
+	KEEP("sender_uid", NUMBER), KEEP("depth", NUMBER),
+	{ 0 },
+};
+
 static const struct rule thread_rules[] = {
 	KEEP("tid", NUMBER), KEEP("ns_tid", NUMBER), KEEP("main", NUMBER), KEEP("crashed", NUMBER),
 	KEEP("managed", NUMBER), KEEP("state", TERM), KEEP("runtime_state", TERM),
@@ -53,6 +64,7 @@ static const struct rule thread_rules[] = {
 				     { "owner", OBJECT, RULES(KEEP("tid", NUMBER)) }) },
 	{ "stack", OBJECT, RULES(KEEP("base", HEX), KEEP("size", NUMBER)) },
 	{ "frames", OBJECTS, frame_rules },
+	{ "events", OBJECTS, event_rules },
 	{ "incomplete", OBJECT, RULES(KEEP("code", TERM)) },
 	{ 0 },
 };
@@ -77,6 +89,7 @@ static const struct rule cause_rules[] = {
 	KEEP("kind", TERM), KEEP("signal", TERM), KEEP("code", TERM), KEEP("address", HEX),
 	KEEP("access", TERM), KEEP("handler", TERM),
 	{ "sender", OBJECT, RULES(KEEP("pid", NUMBER), KEEP("uid", NUMBER)) },
+	{ "trigger", OBJECT, RULES(KEEP("action", TERM), { "event", OBJECT, event_rules }) },
 	{ 0 },
 };
 
@@ -108,6 +121,8 @@ static const struct rule report_rules[] = {
 	{ "vitals", OBJECT, vitals_rules },
 	{ "vitals_history", OBJECTS, vitals_rules },
 	KEEP("counters_missing", TERM),
+	{ "events", OBJECTS, event_rules },
+	{ "recorder", OBJECT, RULES(KEEP("recorded", NUMBER), KEEP("unrecorded", NUMBER), KEEP("held", NUMBER)) },
 	{ "capture", OBJECT, RULES(KEEP("threads_expected", NUMBER),
 				   KEEP("threads_captured", NUMBER), KEEP("lost_records", NUMBER),
 				   KEEP("skipped_snapshots", NUMBER)) },

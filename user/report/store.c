@@ -38,8 +38,6 @@ static void names_deinit(name_vec *names)
 	vec_deinit(names);
 }
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static int store_names(const struct store *store, name_vec *names)
 {
 	if (store->fd < 0)

@@ -1,10 +1,10 @@
 #include "report/summary.h"
 
 #include "base/alloc.h"
+#include "base/units.h"
 #include "report/query.h"
 #include "report/text_cause.h"
 #include "report/text_page.h"
-#include "report/text_units.h"
 
 enum column {
 	COLUMN_ID,

@@ -5,11 +5,12 @@
 
 #include "base/alloc.h"
 #include "base/strbuf.h"
+#include "base/units.h"
+#include "event/wording.h"
 #include "report/culprit.h"
 #include "report/query.h"
 #include "report/text_frames.h"
 #include "report/text_runtime.h"
-#include "report/text_units.h"
 
 enum {
 	NAME_COLUMNS_MAX = 64
@@ -182,6 +183,17 @@ static void add_death(struct strbuf *line, const json_t *report)
 		line->text[--line->length] = '\0';
 }
 
+static void add_trigger(struct strbuf *line, const char *before, const json_t *cause)
+{
+	struct event event;
+
+	if (!event_from_json(json_object_get(json_object_get(cause, "trigger"), "event"), &event))
+		return;
+
+	cleanup(freep) char *place = event_place(&event);
+	strbuf_add(line, "%s%s", before, place);
+}
+
 static void add_snapshot(struct strbuf *line, const json_t *report)
 {
 	const json_t *cause = json_object_get(report, "cause");
@@ -194,6 +206,7 @@ static void add_snapshot(struct strbuf *line, const json_t *report)
 		strbuf_add(line, " at ");
 		add_signal(line, cause);
 	}
+	add_trigger(line, " at ", cause);
 	if (deadlocked)
 		strbuf_add(line, "; %s deadlocked", units_count(deadlocked).text);
 }
@@ -239,6 +252,8 @@ char *report_where(const json_t *report)
 				   json_object_get(cause, "signal") ? ", " : "");
 		if (json_object_get(cause, "signal"))
 			add_signal(&line, cause);
+		else
+			add_trigger(&line, line.length ? ", " : "", cause);
 		return line.length ? xstrdup(line.text) : NULL;
 	}
 	if (!report_is_kill(report))

@@ -1,9 +1,9 @@
 #include "report/text_footer.h"
 
 #include "base/alloc.h"
+#include "base/units.h"
 #include "report/query.h"
 #include "report/text_locks.h"
-#include "report/text_units.h"
 #include "report/text_vitals.h"
 
 enum {
@@ -192,14 +192,16 @@ static void page_add_loss(struct page *page, uint64_t count, const char *noun, c
 			 plural(count), fate);
 }
 
-static void page_add_skips(struct page *page, const json_t *capture)
+static void page_add_skips(struct page *page, const json_t *report)
 {
+	const json_t *capture = json_object_get(report, "capture");
+	bool is_trigger = json_object_get(json_object_get(report, "cause"), "trigger");
 	uint64_t count;
 
 	if (!member_count(capture, "skipped_snapshots", &count))
 		return;
-	page_add(page, STYLE_WARNING, "%s other signal%s came too soon for a snapshot.",
-		 units_count(count).text, plural(count));
+	page_add(page, STYLE_WARNING, "%s other %s%s came too soon for a snapshot.",
+		 units_count(count).text, is_trigger ? "trigger" : "signal", plural(count));
 	page_end_line(page);
 }
 
@@ -231,7 +233,7 @@ static void page_add_account(struct page *page, const json_t *report)
 	page_add(page, STYLE_PLAIN, ".");
 	page_end_line(page);
 	page_add_reasons(page, reasons);
-	page_add_skips(page, capture);
+	page_add_skips(page, report);
 }
 
 void page_add_footer(struct page *page, const json_t *report)

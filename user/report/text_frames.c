@@ -6,10 +6,10 @@
 #include "base/alloc.h"
 #include "base/strbuf.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "base/vec.h"
 #include "report/query.h"
 #include "report/text_runtime.h"
-#include "report/text_units.h"
 
 enum {
 	KIND_COLUMNS = 8,

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/units.h"
 #include "report/culprit.h"
 #include "report/query.h"
 #include "report/text_frames.h"
-#include "report/text_units.h"
 
 enum {
 	CYCLES_MAX = 3,

@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "report/text_units.h"
+#include "base/units.h"
 
 #define ELLIPSIS "..."
 

@@ -4,14 +4,15 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "report/query.h"
 #include "report/text_cause.h"
+#include "report/text_events.h"
 #include "report/text_footer.h"
 #include "report/text_locks.h"
 #include "report/text_runtime.h"
 #include "report/text_status.h"
 #include "report/text_threads.h"
-#include "report/text_units.h"
 #include "report/view.h"
 
 enum {
@@ -176,4 +177,5 @@ void report_print_text(FILE *out, const json_t *report, const struct text_option
 		page_add_other_threads(&page, report);
 	}
 	page_add_footer(&page, report);
+	page_add_events(&page, report);
 }

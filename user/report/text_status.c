@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "report/motion.h"
 #include "report/query.h"
 #include "report/text_locks.h"
-#include "report/text_units.h"
 
 enum {
 	INDENT = 2

@@ -3,11 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "report/culprit.h"
 #include "report/query.h"
+#include "report/text_events.h"
 #include "report/text_frames.h"
 #include "report/text_status.h"
-#include "report/text_units.h"
 #include "report/thread_groups.h"
 
 enum {
@@ -124,6 +125,7 @@ void page_add_lead_thread(struct page *page, const json_t *report)
 	page_end_line(page);
 	page_add_thread_ties(page, thread);
 	page_add_stack(page, report, thread, lead_limits(page));
+	page_add_thread_events(page, report, thread);
 	if (page->all)
 		page_add_registers(page, thread);
 }

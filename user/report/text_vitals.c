@@ -1,7 +1,7 @@
 #include "report/text_vitals.h"
 
+#include "base/units.h"
 #include "report/query.h"
-#include "report/text_units.h"
 
 #define LAST_SHOWN 2 /* of the history, besides its first sample */
 

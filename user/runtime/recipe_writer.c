@@ -3,6 +3,15 @@
 #include <assert.h>
 #include <string.h>
 
+struct recipe_step recipe_chars_step(const char *text, size_t size)
+{
+	struct recipe_step step = { .op = OP_EVENT_CHARS, .offset = (int32_t)size };
+
+	assert(size <= sizeof(step.size));
+	memcpy(&step.size, text, size);
+	return step;
+}
+
 struct recipe_labels recipe_book_write(struct recipe_book *book, const struct recipe_step *source,
 				       size_t count)
 {

@@ -6,7 +6,7 @@
 
 #include "base/shared.h"
 
-#define RECIPE_LABELS_MAX 64
+#define RECIPE_LABELS_MAX 96
 
 /* Not a step: it gives the next step the name `target`. */
 #define OP_LABEL 0xff
@@ -41,6 +41,18 @@
 #define R_VISIT(offset, label) R_STEP(OP_VISIT, 0, label, offset, 0)
 #define R_VISIT_EACH(offset, label) R_STEP(OP_VISIT_EACH, 0, label, offset, 0)
 #define R_VISIT_AT(label) R_STEP(OP_VISIT_AT, 0, label, 0, 0)
+#define R_GO(reg) R_SET(reg, 0), R_STORE(RECIPE_AT)
+#define R_KEEP(from, reg) R_SET(from, 0), R_STORE(reg)
+#define R_CONSTANT(reg, value) R_SET(RECIPE_ZERO, value), R_STORE(reg)
+
+#define R_EVENT_VALUE(index) R_STEP(OP_EVENT_VALUE, 0, 0, index, 0)
+#define R_EVENT_BYTES(offset) R_STEP(OP_EVENT_BYTES, 0, 0, offset, 0)
+#define R_EVENT_STRING R_STEP(OP_EVENT_STRING, 0, 0, 0, 0)
+#define R_EVENT_CHARS(text) recipe_chars_step(text, sizeof(text) - 1)
+#define R_EVENT_SEAL(marks) R_STEP(OP_EVENT_SEAL, 0, 0, marks, 0)
+
+/* For up to eight bytes. */
+struct recipe_step recipe_chars_step(const char *text, size_t size);
 
 /* The step that each label names. */
 struct recipe_labels {

@@ -1,5 +1,7 @@
 #include "runtime/runtime.h"
 
+#include <fcntl.h>
+
 #include "base/text.h"
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/mono/mono.h"
@@ -38,13 +40,40 @@ unsigned runtime_build_roles(const struct runtime_build *build)
 	return roles;
 }
 
-void runtime_build_add_counting_site(struct runtime_build *build, struct binary *binary,
-				     uint64_t entry, enum site_role role)
+uint32_t runtime_build_points(const struct runtime_build *build)
 {
-	if (entry && binary_function_entry(binary, entry) == entry)
-		vec_push(&build->sites, (struct probe_site){ .address = entry,
-							     .verdict = SITE_SILENT,
-							     .role = role });
+	uint32_t points = 0;
+
+	vec_foreach(site, &build->sites)
+		if (site->role == ROLE_PAUSE_END || site->role >= ROLE_EVENT)
+			points |= (uint32_t)site->wanted_by;
+	return points;
+}
+
+void runtime_build_add_silent_site(struct runtime_build *build, struct binary *binary,
+				   struct probe_site site)
+{
+	if (!site.address || binary_function_entry(binary, site.address) != site.address)
+		return;
+	site.verdict = SITE_SILENT;
+	if (site.role >= ROLE_EVENT)
+		site.wanted_by = POINT_BIT(site.purpose);
+	else if (site.role != ROLE_COMPILED)
+		site.wanted_by = PAUSE_POINTS | NEED_PAUSES;
+	vec_push(&build->sites, site);
+}
+
+const struct runtime_ops *runtime_of_program(const char *program)
+{
+	cleanup(freep) char *library = runtime_find_library(program);
+	cleanup(closep) int fd = file_open_regular(AT_FDCWD, library ?: program);
+	cleanup(binary_freep) struct binary *binary = NULL;
+	struct runtime_build *build =
+		fd < 0 || binary_open(fd, &binary) ? NULL : runtime_build_new(binary);
+	const struct runtime_ops *ops = build ? build->ops : NULL;
+
+	runtime_build_free(build);
+	return ops;
 }
 
 char *runtime_find_library(const char *program)

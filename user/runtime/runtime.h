@@ -47,11 +47,31 @@ struct runtime_verdict {
 	frame_list trace; /* where an exception was thrown, if its stack is unwound by now */
 };
 
+/* A method that has code of its own now. */
+struct compiled_method {
+	const char *class_name, *method; /* as rules match them: see method_match.h */
+	const char *name;		 /* as people know it */
+	uint64_t entry;			 /* which each call of that code passes */
+	uint64_t guard_address, guard; /* the code is the method's while that word is there; or 0 */
+};
+
+struct method_visitor {
+	void (*visit)(struct method_visitor *visitor, const struct compiled_method *method);
+};
+
+struct heap_request {
+	uint32_t pid, ns_pid;
+	int pid_fd;
+	uint64_t caught_signals; /* bit N-1 for signal N */
+	const char *name;	 /* for the dump, in the process's working folder */
+};
+
 struct runtime_ops {
 	const char *name;
 	const char *launcher; /* its usual program on PATH */
 	/* Where its library may be, from the folder of a program that only loads it; or NULL. */
 	const char *const *libraries;
+	const char *breakpoint_misses; /* the calls that pass no entry of list_methods() */
 	bool is_polled; /* scan() needs no probes, and is repeated while the process lives */
 	bool unwinds_overflows; /* before a probe can judge them, so each is kept as a suspect */
 
@@ -64,8 +84,8 @@ struct runtime_ops {
 	/* Changes or adds sites, so that probe_hit() can tell a sink of each compilation. */
 	void (*follow_code)(struct binary *binary, struct runtime_build *build);
 
-	/* Changes or adds sites, so that BPF can keep a tally: see enum site_role. */
-	void (*follow_pauses)(struct binary *binary, struct runtime_build *build);
+	/* Changes or adds sites, so that BPF can keep a tally and a trace: see enum site_role. */
+	void (*follow_events)(struct binary *binary, struct runtime_build *build);
 	void (*follow_compilations)(struct binary *binary, struct runtime_build *build);
 
 	/* Whether a report needs a mapped data file that starts with these bytes. */
@@ -96,6 +116,13 @@ struct runtime_ops {
 
 	/* The malloc'ed name of what it runs, or NULL. `is_main`: its file is the program's own. */
 	char *(*find_service)(struct runtime *runtime, struct memory *memory, bool is_main);
+
+	void (*list_methods)(struct runtime *runtime, struct memory *memory,
+			     struct method_visitor *visitor);
+
+	/* Optional. It runs in a child process, as the process's user and in its root. Logs. */
+	int (*dump_heap)(struct runtime *runtime, struct memory *memory,
+			 const struct heap_request *request);
 
 	void (*add_metrics)(const struct measures *measures, struct series *series);
 	const struct family *raw_family; /* for any counter, which a label names */
@@ -146,9 +173,18 @@ void runtime_build_free(struct runtime_build *build);
 /* A bit for each enum site_role that its sites have. */
 unsigned runtime_build_roles(const struct runtime_build *build);
 
-/* Adds a site that only counts, if there is a function at `entry`. */
-void runtime_build_add_counting_site(struct runtime_build *build, struct binary *binary,
-				     uint64_t entry, enum site_role role);
+/* A bit for each tracepoint that its sites give. */
+uint32_t runtime_build_points(const struct runtime_build *build);
+
+/*
+ * Adds a site that only counts or traces, if there is a function at its address. It needs a role,
+ * an entry, and for an event its tracepoint as the purpose.
+ */
+void runtime_build_add_silent_site(struct runtime_build *build, struct binary *binary,
+				   struct probe_site site);
+
+/* The runtime that `program` is or would load, or NULL if that cannot be told. */
+const struct runtime_ops *runtime_of_program(const char *program);
 
 /* The malloc'ed path of the runtime that `program` would load, if it is a launcher; or NULL. */
 char *runtime_find_library(const char *program);

@@ -11,12 +11,13 @@
 #define STREAMS_MAX 16
 #define BLOCK_BYTES (32 << 10)
 #define AFTER_SAMPLE_NS (100 * NS_PER_MS) /* the processes are read at each whole second */
+#define FEED_LOOK_NS (50 * NS_PER_MS)
 
 struct stream {
 	struct site *site;
 	uint64_t key; /* of the process whose counters it carries, or 0 */
 	struct sheet *sheet;
-	uint64_t due_ns, report_serial;
+	uint64_t due_ns, report_serial, feed_cursor;
 	struct body batch;
 	size_t sent; /* of the batch */
 };
@@ -25,6 +26,7 @@ static void stream_free(void *context)
 {
 	struct stream *stream = context;
 
+	feed_unsubscribe(stream->site->feed, &stream->feed_cursor);
 	slot_give_back(&stream->site->streams);
 	sheet_free(stream->sheet);
 	free(stream->batch.bytes);
@@ -59,22 +61,27 @@ static void stream_write_state(struct stream *stream, FILE *out)
 	stream->due_ns = (clock_now_ns() / NS_PER_S + 1) * NS_PER_S + AFTER_SAMPLE_NS;
 }
 
-/* Waits until there is something to tell. False if jitscope is ending with nothing more. */
+/* Waits for a while, unless there is something to tell. False if jitscope is ending. */
 static bool stream_refill(struct stream *stream)
 {
-	uint64_t serial = stream->report_serial;
-	bool goes_on =
-		board_await_news(stream->site->board, &stream->report_serial, stream->due_ns);
+	struct feed *feed = stream->site->feed;
+	uint64_t serial = stream->report_serial, due_ns = stream->due_ns;
 
 	free(stream->batch.bytes);
 	body_open(&stream->batch);
+	if (feed_write(feed, &stream->feed_cursor, stream->batch.out))
+		due_ns = 0;
+	else if (feed_is_used(feed))
+		due_ns = MIN(due_ns, clock_now_ns() + FEED_LOOK_NS);
+
+	bool goes_on = board_await_news(stream->site->board, &stream->report_serial, due_ns);
 	if (stream->report_serial != serial)
 		fputs("event: crashes\ndata: {\"format\":1}\n\n", stream->batch.out);
 	if (goes_on && clock_now_ns() >= stream->due_ns)
 		stream_write_state(stream, stream->batch.out);
 	fclose(stream->batch.out);
 	stream->sent = 0;
-	return stream->batch.size;
+	return goes_on;
 }
 
 /* Runs on the connection's own thread, and only when the client has taken what came before. */
@@ -83,8 +90,9 @@ static ssize_t stream_read(void *context, uint64_t position, char *buffer, size_
 	struct stream *stream = context;
 
 	(void)position;
-	if (stream->sent == stream->batch.size && !stream_refill(stream))
-		return MHD_CONTENT_READER_END_OF_STREAM;
+	while (stream->sent == stream->batch.size)
+		if (!stream_refill(stream) && !stream->batch.size)
+			return MHD_CONTENT_READER_END_OF_STREAM;
 
 	size_t size = MIN(room, stream->batch.size - stream->sent);
 	memcpy(buffer, stream->batch.bytes + stream->sent, size);
@@ -109,6 +117,7 @@ struct reply events_answer(struct site *site, const char *pid)
 	struct stream *stream = xzalloc(sizeof(*stream));
 	*stream = (struct stream){ .site = site, .key = entry ? entry->key : 0 };
 	board_await_news(site->board, &stream->report_serial, 0);
+	feed_subscribe(site->feed, &stream->feed_cursor);
 	return (struct reply){ MHD_HTTP_OK, "text/event-stream",
 			       must_alloc(MHD_create_response_from_callback(
 				       MHD_SIZE_UNKNOWN, BLOCK_BYTES, stream_read, stream,

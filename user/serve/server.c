@@ -148,13 +148,14 @@ static int server_open_api(struct server *server, const char *token_file, const 
 	return 0;
 }
 
-int server_new(const struct serve_options *options, struct board *board, const char *dir,
-	       bool private, struct server **ret)
+int server_new(const struct serve_options *options, struct board *board, struct feed *feed,
+	       const char *dir, bool private, struct server **ret)
 {
 	cleanup(server_freep) struct server *server = xzalloc(sizeof(*server));
 
 	*server = (struct server){
 		.site = { .board = board,
+			  .feed = feed,
 			  .store_lock = PTHREAD_MUTEX_INITIALIZER,
 			  .raw_patterns = &options->raw_patterns,
 			  .private = private },

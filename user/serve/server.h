@@ -7,6 +7,7 @@
 #include "base/endpoint.h"
 #include "board/board.h"
 #include "counters/pattern.h"
+#include "trace/feed.h"
 
 struct serve_options {
 	struct endpoint listen, metrics_listen;
@@ -22,8 +23,8 @@ static inline bool serve_is_wanted(const struct serve_options *options)
 struct server;
 
 /* `dir` holds the reports. The options and the board must outlive it. Logs its failure. */
-int server_new(const struct serve_options *options, struct board *board, const char *dir,
-	       bool private, struct server **ret);
+int server_new(const struct serve_options *options, struct board *board, struct feed *feed,
+	       const char *dir, bool private, struct server **ret);
 
 /* Closes the board, since requests may be waiting on it. */
 void server_free(struct server *server);

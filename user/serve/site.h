@@ -7,12 +7,14 @@
 #include "board/board.h"
 #include "counters/pattern.h"
 #include "report/store.h"
+#include "trace/feed.h"
 
 #define TYPE_JSON "application/json"
 #define TYPE_TEXT "text/plain; charset=utf-8"
 
 struct site {
 	struct board *board;
+	struct feed *feed;
 	struct store *store;
 	pthread_mutex_t store_lock; /* so that one report at a time is parsed */
 	const pattern_list *raw_patterns;

@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "report/store.h"
 #include "report/summary.h"
-#include "report/text_units.h"
 #include "top/desk.h"
 #include "top/pager.h"
 

@@ -5,7 +5,7 @@
 #include <unistr.h>
 
 #include "base/clock.h"
-#include "report/text_units.h"
+#include "base/units.h"
 #include "top/pager.h"
 #include "top/screen.h"
 

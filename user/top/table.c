@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "report/text_units.h"
+#include "base/units.h"
 #include "runtime/runtime.h"
 
 #define RATE_SPAN_NS (2500 * NS_PER_MS)

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "report/text_units.h"
+#include "base/units.h"
 #include "runtime/runtime.h"
 
 #define LABEL_COLUMNS 8

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "memory/live.h"
 #include "watch/proc.h"
 
@@ -52,7 +53,7 @@ void attachment_prepare(struct attachment *attachment, const struct mapped_file 
 {
 	if (file && file->build && !file->build->refusal)
 		probes_attach(attachment->kernel, file, attachment->process->pid,
-			      attachment->process->pid, &attachment->probes);
+			      attachment->process->pid, attachment->needs, &attachment->probes);
 }
 
 void attachment_see(struct attachment *attachment, const struct mapped_file *file,
@@ -64,6 +65,7 @@ void attachment_see(struct attachment *attachment, const struct mapped_file *fil
 	const struct runtime_build *build = file->build;
 	if (!attachment->file) {
 		attachment->file = file;
+		attachment->is_main = mapping->flags & MAPPING_MAIN;
 		attachment->met_ns = clock_now_ns();
 		attachment->runtime = build->refusal ? NULL : build->ops->create(build);
 		if (attachment->probes.file != file)
@@ -100,7 +102,8 @@ static int attachment_bind(struct attachment *attachment)
 	for (int try = 0; try < BIND_TRIES; try++) {
 		uint32_t tid = proc_find_thread(attachment->proc_fd);
 		int err = tid ? probes_attach(attachment->kernel, attachment->file,
-					      attachment->process->pid, tid, &attachment->probes)
+					      attachment->process->pid, tid, attachment->needs,
+					      &attachment->probes)
 			      : -ESRCH;
 
 		if (err && (err != -ESRCH || !tid))
@@ -162,6 +165,12 @@ uint64_t attachment_update(struct attachment *attachment)
 		return UINT64_MAX;
 	if (!attachment->probes.tid && !attachment->probe_error)
 		attachment->probe_error = attachment_bind(attachment);
+
+	int err = probes_adjust(attachment->kernel, attachment->process->pid, attachment->needs,
+				&attachment->probes);
+	if (err && err != -ESRCH)
+		log_errno(err, "process %u cannot be probed for its tracepoints",
+			  attachment->process->pid);
 	if (attachment_wants_scan(attachment) && clock_now_ns() >= attachment->next_scan_ns)
 		attachment_scan(attachment);
 	attachment_publish_book(attachment);

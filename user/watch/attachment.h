@@ -11,7 +11,9 @@ struct attachment {
 
 	const struct mapped_file *file; /* the runtime's; NULL in a native program */
 	struct runtime *runtime;	/* NULL too if that build is refused */
+	bool is_main;			/* that file is the program's own */
 	struct probes probes;
+	uint64_t needs; /* which the probes are to serve: see probe_site.wanted_by */
 	int probe_error;
 
 	bool code_is_known;

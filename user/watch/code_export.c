@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/strbuf.h"
+#include "base/units.h"
 #include "memory/live.h"
-#include "report/text_units.h"
 #include "watch/proc.h"
 
 #define FILES_MAX 16384

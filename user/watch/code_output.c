@@ -7,8 +7,8 @@
 #include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "perf/jitdump.h"
-#include "report/text_units.h"
 #include "watch/proc.h"
 
 #define MAP_PAUSE_MIN_NS (100 * NS_PER_MS)

@@ -91,8 +91,8 @@ static void entry_examine(struct files *files, struct entry *entry)
 			entry->build->ops->find_sites(binary, entry->build);
 		if (files->needs.code)
 			entry->build->ops->follow_code(binary, entry->build);
-		if (files->needs.pauses)
-			entry->build->ops->follow_pauses(binary, entry->build);
+		if (files->needs.events)
+			entry->build->ops->follow_events(binary, entry->build);
 		if (files->needs.compilations)
 			entry->build->ops->follow_compilations(binary, entry->build);
 		entry->in_kernel = true;

@@ -20,7 +20,7 @@ struct mapped_file {
 
 /* The probes that a runtime gets, besides those that a death needs. */
 struct probe_needs {
-	bool pauses;
+	bool events;	   /* pauses and tracepoints, each probed only while it is wanted */
 	bool compilations; /* which only count */
 	bool code;	   /* which tell of each compilation */
 };

@@ -4,9 +4,12 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "capture.skel.h"
 #include "watch/links.h"
 
@@ -15,6 +18,9 @@
 #define CRASH_RESERVE_MIN (3U << 20) /* a whole stack, the mappings and the runtime's tables */
 #define VERDICT_RESERVE (64U << 10)
 #define SWEEP_RETRY_NS NS_PER_S
+#define TRACE_SLOTS (1U << 18) /* in each of the two tables */
+#define FULL_THREAD_BUFFERS_MIN 16
+#define SYSCALL_UPROBE 336
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr, which Debian 12's libbpf predates. */
@@ -33,6 +39,10 @@ struct kernel {
 	struct ring_buffer *ring;
 	int uprobe_type; /* the perf event type; negative if the kernel has none */
 	bool has_uprobe_sets;
+
+	/* Copies of the object that share its maps, each with one program that few runs need. */
+	pthread_mutex_t late_lock;
+	struct capture_bpf *with_hook, *with_breakpoint;
 };
 
 static int read_uprobe_type(void)
@@ -50,6 +60,7 @@ static int kernel_configure(struct capture_bpf *bpf, uint32_t ring_bytes)
 	int jobs = libbpf_num_possible_cpus() * JOBS_PER_CPU;
 
 	bpf->rodata->job_count = jobs > JOBS_MIN ? jobs : JOBS_MIN;
+	bpf->rodata->tier_limit[TIER_TRACE] = shared / 8 * 3;
 	bpf->rodata->tier_limit[TIER_ROUTINE] = shared / 2;
 	bpf->rodata->tier_limit[TIER_STACKS] = shared - shared / 16;
 	bpf->rodata->tier_limit[TIER_THREADS] = shared;
@@ -68,13 +79,26 @@ static int kernel_configure_snapshots(struct capture_bpf *bpf, uint64_t signals)
 	if (signals)
 		return 0;
 	return bpf_program__set_autoload(bpf->progs.on_snapshot_exit, false)
-		       ?: bpf_map__set_max_entries(bpf->maps.snapshots, 1);
+		       ?: bpf_map__set_map_flags(bpf->maps.snapshots, BPF_F_NO_PREALLOC);
+}
+
+static int kernel_configure_trace(struct capture_bpf *bpf, uint32_t thread_slots)
+{
+	bpf->bss->tracing.thread_slots = thread_slots;
+	bpf_program__set_autoattach(bpf->progs.on_rename, false);
+	bpf_program__set_autoload(bpf->progs.on_hook, false);
+	bpf_program__set_autoload(bpf->progs.on_hook_of_set, false);
+	bpf_program__set_autoload(bpf->progs.on_breakpoint, false);
+	return bpf_map__set_max_entries(bpf->maps.thread_slots,
+					MAX(TRACE_SLOTS, FULL_THREAD_BUFFERS_MIN * thread_slots))
+		       ?: bpf_map__set_max_entries(bpf->maps.process_slots, TRACE_SLOTS);
 }
 
 static int kernel_load(struct capture_bpf *bpf, struct kernel_options options)
 {
 	int err = kernel_configure(bpf, options.ring_bytes)
-			  ?: kernel_configure_snapshots(bpf, options.snapshot_signals);
+			  ?: kernel_configure_snapshots(bpf, options.snapshot_signals)
+			  ?: kernel_configure_trace(bpf, options.thread_slots);
 
 	return err ?: capture_bpf__load(bpf);
 }
@@ -90,11 +114,11 @@ static int kernel_attach(struct capture_bpf *bpf)
 	return capture_bpf__attach(bpf);
 }
 
-static int attach_uprobe_set(const struct kernel *kernel, int pid, const char *path,
+static int attach_uprobe_set(const struct bpf_program *program, int pid, const char *path,
 			     const uint64_t *offsets, const uint64_t *cookies, size_t count)
 {
 	struct uprobe_set_request request = {
-		.program_fd = bpf_program__fd(kernel->bpf->progs.on_probe_of_set),
+		.program_fd = bpf_program__fd(program),
 		.attach_type = ATTACH_UPROBE_SET,
 		.path = (uintptr_t)path,
 		.offsets = (uintptr_t)offsets,
@@ -113,10 +137,11 @@ static int attach_uprobe_set(const struct kernel *kernel, int pid, const char *p
  */
 static bool kernel_probe_uprobe_sets(const struct kernel *kernel)
 {
+	const struct bpf_program *program = kernel->bpf->progs.on_probe_of_set;
 	const uint64_t zero = 0;
 
-	return attach_uprobe_set(kernel, getpid(), "/", &zero, &zero, 1) == -EBADF &&
-	       attach_uprobe_set(kernel, -1, "/", &zero, &zero, 1) == -EINVAL;
+	return attach_uprobe_set(program, getpid(), "/", &zero, &zero, 1) == -EBADF &&
+	       attach_uprobe_set(program, -1, "/", &zero, &zero, 1) == -EINVAL;
 }
 
 int kernel_open(struct kernel_options options, kernel_record_handler *handler, void *context,
@@ -125,6 +150,7 @@ int kernel_open(struct kernel_options options, kernel_record_handler *handler, v
 	cleanup(kernel_freep) struct kernel *kernel = xzalloc(sizeof(*kernel));
 
 	links_set_log();
+	pthread_mutex_init(&kernel->late_lock, NULL);
 	kernel->uprobe_type = read_uprobe_type();
 	kernel->bpf = capture_bpf__open();
 	if (!kernel->bpf)
@@ -146,6 +172,8 @@ void kernel_free(struct kernel *kernel)
 	if (!kernel)
 		return;
 	ring_buffer__free(kernel->ring);
+	capture_bpf__destroy(kernel->with_hook);
+	capture_bpf__destroy(kernel->with_breakpoint);
 	capture_bpf__destroy(kernel->bpf);
 	free(kernel);
 }
@@ -253,12 +281,123 @@ int kernel_attach_uprobe_set(struct kernel *kernel, uint32_t pid, int file_fd,
 
 	if (!kernel->has_uprobe_sets)
 		return -EOPNOTSUPP;
-	return pid ? attach_uprobe_set(kernel, pid, path, file_offsets, cookies, count) : -ESRCH;
+	return pid ? attach_uprobe_set(kernel->bpf->progs.on_probe_of_set, pid, path, file_offsets,
+				       cookies, count)
+		   : -ESRCH;
 }
 
 int kernel_attach_sampler(struct kernel *kernel, uint32_t tid)
 {
 	return link_sampler(bpf_program__fd(kernel->bpf->progs.on_sample), tid);
+}
+
+struct trace_config *kernel_trace_config(struct kernel *kernel)
+{
+	return &kernel->bpf->bss->tracing;
+}
+
+struct hook_news kernel_hook_news(const struct kernel *kernel)
+{
+	return kernel->bpf->bss->hook_news;
+}
+
+struct trace_maps kernel_trace_maps(const struct kernel *kernel)
+{
+	return (struct trace_maps){ bpf_map__fd(kernel->bpf->maps.trace_states),
+				    bpf_map__fd(kernel->bpf->maps.thread_slots),
+				    bpf_map__fd(kernel->bpf->maps.process_slots),
+				    bpf_map__fd(kernel->bpf->maps.breakpoints) };
+}
+
+int kernel_follow_renames(struct kernel *kernel, bool follows)
+{
+	struct bpf_link **link = &kernel->bpf->links.on_rename;
+
+	if (!follows)
+		return bpf_link__destroy(take_ptr(*link));
+	*link = *link ?: bpf_program__attach(kernel->bpf->progs.on_rename);
+	return *link ? 0 : -errno;
+}
+
+static int object_load_only(struct bpf_object *object, const struct bpf_object *first,
+			    const char *name)
+{
+	struct bpf_program *program;
+	struct bpf_map *map;
+	int err = 0;
+
+	bpf_object__for_each_program(program, object)
+		bpf_program__set_autoload(program, !strcmp(bpf_program__name(program), name));
+	bpf_object__for_each_map(map, object)
+		err = err
+			      ?: bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(
+								first, bpf_map__name(map)));
+	return err ?: bpf_object__load(object);
+}
+
+/* Checking a program that copies stacks takes the kernel some 50 ms. NULL and errno if it fails. */
+static struct bpf_program *kernel_load_late(struct kernel *kernel, struct capture_bpf **copy,
+					    const char *name)
+{
+	lock_scope(&kernel->late_lock);
+	if (!*copy) {
+		struct capture_bpf *bpf = capture_bpf__open();
+
+		if (!bpf)
+			return NULL;
+		bpf_program__set_expected_attach_type(bpf->progs.on_hook_of_set, ATTACH_UPROBE_SET);
+
+		int err = object_load_only(bpf->obj, kernel->bpf->obj, name);
+		if (err) {
+			capture_bpf__destroy(bpf);
+			errno = -err;
+			return NULL;
+		}
+		*copy = bpf;
+	}
+	return bpf_object__find_program_by_name((*copy)->obj, name);
+}
+
+/*
+ * The file is this watcher's own, so the probe needs no pid, and is there before any process maps
+ * it. Linux 6.18 turns a five-byte nop into a system call, which says ENXIO when it is made from
+ * elsewhere. Earlier kernels are quick only with a one-byte nop.
+ */
+int kernel_attach_hook(struct kernel *kernel, int file_fd, uint64_t site_offset)
+{
+	cleanup(freep) char *path = xasprintf("/proc/self/fd/%d", file_fd);
+	const uint64_t offset = site_offset + (syscall(SYSCALL_UPROBE) < 0 && errno == ENXIO);
+	const uint64_t cookie = 0;
+	struct perf_event_attr event = { .type = kernel->uprobe_type,
+					 .uprobe_path = (uintptr_t)path,
+					 .probe_offset = offset };
+	const struct bpf_program *program = kernel_load_late(
+		kernel, &kernel->with_hook, kernel->has_uprobe_sets ? "on_hook_of_set" : "on_hook");
+
+	if (!program)
+		return -errno;
+	if (kernel->has_uprobe_sets)
+		return attach_uprobe_set(program, 0, path, &offset, &cookie, 1);
+	return kernel->uprobe_type < 0
+		       ? -EOPNOTSUPP
+		       : link_perf_event(bpf_program__fd(program), &event, ANY_THREAD, cookie);
+}
+
+int kernel_attach_breakpoint(struct kernel *kernel, uint32_t tid, uint64_t address)
+{
+	const struct bpf_program *program =
+		kernel_load_late(kernel, &kernel->with_breakpoint, "on_breakpoint");
+	struct perf_event_attr event = { .type = PERF_TYPE_BREAKPOINT,
+					 .bp_type = HW_BREAKPOINT_X,
+					 .bp_addr = address,
+					 .bp_len = sizeof(long),
+					 .sample_period = 1,
+					 .exclude_kernel = true,
+					 .inherit = true,
+					 .inherit_thread = true,
+					 .remove_on_exec = true };
+
+	return program ? link_perf_event(bpf_program__fd(program), &event, tid, 0) : -errno;
 }
 
 /* Reads to the end, since the iterator stops whenever its reader does. */

@@ -16,6 +16,7 @@ struct kernel;
 struct kernel_options {
 	uint32_t ring_bytes;	   /* a power of two */
 	uint64_t snapshot_signals; /* bit N-1 for signal N */
+	uint32_t thread_slots;	   /* of one thread's trace buffer */
 };
 
 typedef int kernel_record_handler(void *context, void *record, size_t size);
@@ -65,6 +66,24 @@ int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint6
 int kernel_attach_uprobe_set(struct kernel *kernel, uint32_t pid, int file_fd,
 			     const uint64_t *file_offsets, const uint64_t *cookies, size_t count);
 int kernel_attach_sampler(struct kernel *kernel, uint32_t tid);
+
+/* BPF reads the settings where they are, so a change counts at once. */
+struct trace_config *kernel_trace_config(struct kernel *kernel);
+struct hook_news kernel_hook_news(const struct kernel *kernel);
+
+/* The descriptors of the recorder's maps. */
+struct trace_maps {
+	int states, thread_slots, process_slots, breakpoints;
+};
+
+struct trace_maps kernel_trace_maps(const struct kernel *kernel);
+
+/* Attaches or detaches the program for threads' names. One thread at a time may call it. */
+int kernel_follow_renames(struct kernel *kernel, bool follows);
+
+/* These two load their program when it is first needed, and return a link's descriptor. */
+int kernel_attach_hook(struct kernel *kernel, int file_fd, uint64_t site_offset);
+int kernel_attach_breakpoint(struct kernel *kernel, uint32_t tid, uint64_t address);
 
 /* Runs the iterator over a process's threads. Returns how many bytes it printed, up to `size`. */
 ssize_t kernel_sweep(struct kernel *kernel, uint32_t pid, struct sweep_request request,

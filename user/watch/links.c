@@ -26,8 +26,8 @@ int link_perf_event(int program_fd, struct perf_event_attr *event, uint32_t tid,
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
 
 	event->size = sizeof(*event);
-	cleanup(closep) int fd =
-		syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	cleanup(closep) int fd = syscall(SYS_perf_event_open, event, (int)tid,
+					 tid == ANY_THREAD ? 0 : -1, -1, PERF_FLAG_FD_CLOEXEC);
 	if (fd < 0)
 		return -errno;
 	return bpf_link_create(program_fd, fd, BPF_PERF_EVENT, &options);

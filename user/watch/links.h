@@ -8,6 +8,8 @@
 /* Silences libbpf, unless JITSCOPE_BPF_LOG is set. */
 void links_set_log(void);
 
+#define ANY_THREAD UINT32_MAX /* only for a uprobe, whose program then runs on every CPU */
+
 int link_perf_event(int program_fd, struct perf_event_attr *event, uint32_t tid, uint64_t cookie);
 
 /* Runs the program in a timer interrupt, many times a millisecond, while the thread is on a CPU. */

@@ -17,9 +17,11 @@ static size_t stored_size(size_t size)
 
 void mailbox_init(struct mailbox *ret)
 {
-	*ret = (struct mailbox){
-		PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, { 0 }, false
-	};
+	*ret = (struct mailbox){ PTHREAD_MUTEX_INITIALIZER,
+				 PTHREAD_COND_INITIALIZER,
+				 { 0 },
+				 false,
+				 MAILBOX_TRACE_BYTES };
 }
 
 void mailbox_deinit(struct mailbox *mailbox)
@@ -36,15 +38,39 @@ static size_t record_limit(const struct rec_head *record)
 									 : STACK_BYTES_MAX;
 }
 
+static bool record_is_of_trace(const struct rec_head *record)
+{
+	return record->kind == REC_EVENT || record->snapshot == SNAPSHOT_OF_STACK;
+}
+
+/* Returns false, and counts it, if the record has to go. */
+static bool mailbox_admit(struct mailbox *mailbox, const struct rec_head *record)
+{
+	const struct rec_event *event = record->kind == REC_EVENT ? (const void *)record : NULL;
+	struct batch *batch = &mailbox->waiting;
+
+	if (!record_is_of_trace(record)) {
+		batch->dropped += batch->size - batch->trace_bytes > record_limit(record);
+		return batch->size - batch->trace_bytes <= record_limit(record);
+	}
+	if (batch->trace_bytes <= mailbox->trace_bytes_max ||
+	    (event && event->actions & ~ACTION_JSTACKTRACE &&
+	     batch->trace_bytes <= 2 * mailbox->trace_bytes_max))
+		return true;
+	for (int i = 0; event && i < STREAM_COUNT; i++)
+		batch->dropped_events[i] += event->destinations >> i & 1;
+	batch->dropped_actions += event && event->actions;
+	return false;
+}
+
 void mailbox_post(struct mailbox *mailbox, const struct rec_head *record, size_t size)
 {
 	struct batch *batch = &mailbox->waiting;
 
 	lock_scope(&mailbox->lock);
-	if (batch->size > record_limit(record)) {
-		batch->dropped++;
+	if (!mailbox_admit(mailbox, record))
 		return;
-	}
+	batch->trace_bytes += record_is_of_trace(record) ? stored_size(size) : 0;
 	if (batch->size + stored_size(size) > batch->capacity) {
 		batch->capacity = 2 * batch->size + stored_size(size);
 		batch->bytes = must_alloc(realloc(batch->bytes, batch->capacity));

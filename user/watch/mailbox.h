@@ -8,13 +8,19 @@
 
 #include "base/shared.h"
 
+/* How much of a trace may wait for its reader, with `buffers=dynamic` and without. */
+#define MAILBOX_TRACE_BYTES (256U << 20)
+#define MAILBOX_TRACE_BYTES_FIXED (1U << 20)
+
 struct batch {
 	uint8_t *bytes;
 	size_t size;
 	size_t capacity;
 	size_t at;
-	uint64_t dropped; /* records that found the mailbox full */
-	bool closed;	  /* the reader is asked to stop */
+	size_t trace_bytes; /* of its size */
+	uint64_t dropped;   /* records that found the mailbox full, but for those of the trace */
+	uint64_t dropped_events[STREAM_COUNT], dropped_actions;
+	bool closed; /* the reader is asked to stop */
 };
 
 struct mailbox {
@@ -22,6 +28,7 @@ struct mailbox {
 	pthread_cond_t changed;
 	struct batch waiting;
 	bool has_reader;
+	size_t trace_bytes_max;
 };
 
 void mailbox_init(struct mailbox *ret);

@@ -15,8 +15,6 @@
 #define STAT_FLAGS 6
 #define STAT_START_TIME 19
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 int proc_read_stat(int dir_fd, const char *name, struct proc_stat *ret)
 {
 	cleanup(freep) char *path = xasprintf("%s/stat", name);
@@ -54,6 +52,8 @@ int proc_read_status(int proc_fd, struct proc_status *ret)
 	} fields[] = {
 		{ "Tgid:", &status.pid, 1 },
 		{ "Uid:", &status.uid, 1 },
+		{ "Gid:", &status.gid, 1 },
+		{ "SigCgt:", &status.caught_signals, 1 },
 		{ "Threads:", &status.thread_count, 1 },
 		{ "VmSize:", &status.virtual_bytes, KIB },
 		{ "RssAnon:", &status.anonymous_bytes, KIB },
@@ -70,7 +70,9 @@ int proc_read_status(int proc_fd, struct proc_status *ret)
 		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 			if (text_starts_with(line, fields[i].label))
 				*fields[i].value =
-					strtoull(line + strlen(fields[i].label), NULL, 10) *
+					strtoull(line + strlen(fields[i].label), NULL,
+						 fields[i].value == &status.caught_signals ? 16
+											   : 10) *
 					fields[i].unit;
 	if (!status.pid)
 		return -ESRCH;
@@ -84,6 +86,11 @@ int proc_open_any(uint32_t pid)
 	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	return fd < 0 ? -ESRCH : fd;
+}
+
+int proc_open_for_signals(int proc_fd)
+{
+	return openat(proc_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 uint64_t proc_ticks(uint64_t ns)

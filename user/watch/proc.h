@@ -19,7 +19,8 @@ struct proc_stat {
 /* The sizes are 0 for a thread that has exited. */
 struct proc_status {
 	uint64_t pid; /* of the thread's process */
-	uint64_t uid;
+	uint64_t uid, gid;
+	uint64_t caught_signals; /* bit N-1 for signal N */
 	uint64_t thread_count;
 	uint64_t virtual_bytes;
 	uint64_t anonymous_bytes;
@@ -38,6 +39,9 @@ int proc_read_status(int proc_fd, struct proc_status *ret);
 
 /* The folder of whichever process or thread has that id now. */
 int proc_open_any(uint32_t pid);
+
+/* A descriptor of the same process that pidfd_send_signal() takes, or -1. */
+int proc_open_for_signals(int proc_fd);
 
 /* A time of BPF's clock, as `start_ticks` has it. */
 uint64_t proc_ticks(uint64_t ns);

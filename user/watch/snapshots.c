@@ -22,9 +22,10 @@ static void report_warn_if_late(json_t *report, const struct capture *capture)
 		last_ns = MAX(last_ns, thread->record.head.time_ns);
 	if (last_ns - signal_ns >= LATE_NS)
 		report_warn(report, "snapshot-late",
-			    "some threads were copied as much as %ju ms after the signal, and may "
+			    "some threads were copied as much as %ju ms after the %s, and may "
 			    "have moved on",
-			    (uintmax_t)((last_ns - signal_ns) / NS_PER_MS));
+			    (uintmax_t)((last_ns - signal_ns) / NS_PER_MS),
+			    capture->death.signal.number ? "signal" : "trigger");
 }
 
 /* An end by a crash, or by another signal, has a cause of its own. */
@@ -32,7 +33,7 @@ static bool signal_ended_process(const struct snapshots *snapshots, const struct
 {
 	int status = subject->exit.wait_status;
 
-	if (!subject->has_exited)
+	if (!subject->has_exited || !snapshots->signal.number)
 		return false;
 	if (WIFSIGNALED(status))
 		return WTERMSIG(status) == (int)snapshots->signal.number;
@@ -56,7 +57,7 @@ static void snapshots_report(struct snapshots *snapshots, struct subject *subjec
 	uint32_t skips = snapshots->end.skipped_signals - snapshots->reported_skips;
 
 	subject_hold_mappings(subject, &capture->mappings);
-	if (!subject_reports_kills(subject))
+	if (!subject_reports_kills(subject) && capture->death.signal.number)
 		return;
 
 	json_t *report = subject_compose(subject, capture, &capture->mappings,
@@ -172,10 +173,12 @@ uint64_t snapshots_advance(struct snapshots *snapshots, struct subject *subject,
 void snapshots_deinit(struct snapshots *snapshots, const struct subject *subject)
 {
 	uint32_t skips = snapshots->end.skipped_signals - snapshots->reported_skips;
+	bool is_trigger = snapshots->has_reported && !snapshots->signal.number;
 
 	if (skips && subject_reports_kills(subject))
-		log_line("%u more signal%s to process %u came too soon for a snapshot", skips,
-			 skips == 1 ? "" : "s", subject->process.pid);
+		log_line("%u more %s%s %s process %u came too soon for a snapshot", skips,
+			 is_trigger ? "trigger" : "signal", skips == 1 ? "" : "s",
+			 is_trigger ? "in" : "to", subject->process.pid);
 	capture_deinit(&snapshots->capture);
 	json_decref(snapshots->report);
 }

@@ -1,4 +1,5 @@
-/* Takes each snapshot that a signal asks of a process from its first record to its report. */
+/* Takes each snapshot that a signal or a trigger asks of a process from its first record to its
+ * report. */
 #pragma once
 
 #include <jansson.h>

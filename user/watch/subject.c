@@ -71,6 +71,7 @@ void subject_init(struct subject_context *context, const struct rec_process *pro
 		.awaits_exec = next_program,
 	};
 	metering_init(&ret->metering, ret);
+	tracing_init(&ret->tracing, ret);
 	holdings_init(context->files, proc_fd, &ret->holdings);
 	if (export_is_wanted(&context->export.options))
 		ret->export = code_export_new(&context->export, &ret->attachment, &ret->holdings);
@@ -97,7 +98,9 @@ static void subject_end_program(struct subject *subject)
 
 void subject_deinit(struct subject *subject)
 {
+	tracing_flush(&subject->tracing, subject);
 	subject_end_program(subject);
+	tracing_deinit(&subject->tracing, subject);
 	snapshots_deinit(&subject->snapshots, subject);
 	metering_deinit(&subject->metering, subject);
 	code_export_free(subject->export);
@@ -109,8 +112,10 @@ void subject_deinit(struct subject *subject)
 
 static void subject_on_exec(struct subject *subject, const struct rec_process *process)
 {
+	tracing_flush(&subject->tracing, subject);
 	snapshots_flush(&subject->snapshots, subject);
 	subject_end_program(subject);
+	tracing_reset(&subject->tracing, subject);
 	if (subject->attachment.file)
 		attachment_reset(&subject->attachment);
 	metering_reset(&subject->metering);
@@ -171,7 +176,9 @@ static void subject_on_mapping(struct subject *subject, const struct rec_mapping
 
 void subject_add_record(struct subject *subject, const struct rec_head *record, size_t size)
 {
-	if (record->snapshot) {
+	if (record->kind == REC_EVENT || record->snapshot == SNAPSHOT_OF_STACK) {
+		tracing_add_record(&subject->tracing, subject, record, size);
+	} else if (record->snapshot) {
 		snapshots_add_record(&subject->snapshots, subject, record, size);
 	} else if (record->kind == REC_PROCESS) {
 		subject_on_exec(subject, (const struct rec_process *)record);
@@ -190,6 +197,8 @@ void subject_add_record(struct subject *subject, const struct rec_head *record, 
 			vitals_trail_add(&subject->metering.trail,
 					 &((const struct rec_vitals *)record)->vitals);
 	} else if (record->kind == REC_PROBE) {
+		/* The hit may tell of the end of code that a waiting stack is in. */
+		stack_traces_flush(&subject->tracing.stacks, subject);
 		attachment_probe_hit(&subject->attachment, (const struct rec_probe *)record,
 				     capture_take_copied(&subject->capture, record));
 	} else {
@@ -203,8 +212,13 @@ void subject_add_record(struct subject *subject, const struct rec_head *record, 
 	}
 }
 
-void subject_count_dropped(struct subject *subject, uint64_t count)
+void subject_count_dropped(struct subject *subject, const struct batch *batch)
 {
+	uint64_t count = batch->dropped;
+
+	for (int i = 0; i < STREAM_COUNT; i++)
+		subject->tracing.deliveries.totals[i].lost += batch->dropped_events[i];
+	subject->tracing.actions.skipped += batch->dropped_actions;
 	subject->dropped_records += count;
 	if (count)
 		subject->attachment.code_is_known = false;
@@ -298,10 +312,15 @@ static bool subject_tend_process(struct subject *subject, bool stopping, uint64_
 /* A snapshot comes first: its threads are moving on, and it happened before any death. */
 bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns)
 {
+	tracing_prepare(&subject->tracing, subject);
+	if (subject->capture.has_death || subject->snapshots.capture.has_death)
+		tracing_flush(&subject->tracing, subject);
+
 	uint64_t snapshot_ns = snapshots_advance(&subject->snapshots, subject, stopping);
 	uint64_t due_ns = UINT64_MAX;
 	bool goes_on = subject_tend_process(subject, stopping, &due_ns);
+	uint64_t tracing_ns = tracing_tend(&subject->tracing, subject);
 
-	*ret_due_ns = goes_on ? MIN(snapshot_ns, due_ns) : snapshot_ns;
+	*ret_due_ns = goes_on ? MIN(snapshot_ns, MIN(due_ns, tracing_ns)) : snapshot_ns;
 	return goes_on || snapshot_ns != UINT64_MAX;
 }

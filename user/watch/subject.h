@@ -6,14 +6,19 @@
 #include "watch/attachment.h"
 #include "watch/code_export.h"
 #include "watch/dying.h"
+#include "watch/mailbox.h"
 #include "watch/metering.h"
 #include "watch/publisher.h"
 #include "watch/snapshots.h"
+#include "watch/tracing.h"
+#include "watch/worker.h"
 
 /* What all subjects share. */
 struct subject_context {
 	struct kernel *kernel;
 	struct files *files;
+	struct engine *engine;
+	const char *dir; /* of reports and dumps, or NULL */
 	struct publisher publisher;
 	struct debug_search search;
 	struct export_context export;
@@ -32,6 +37,7 @@ struct subject {
 	struct dying dying;
 	struct snapshots snapshots;
 	struct metering metering;
+	struct tracing tracing;
 	uint64_t dropped_records;
 	unsigned earlier_deaths;
 
@@ -54,7 +60,7 @@ void subject_init(struct subject_context *context, const struct rec_process *pro
 void subject_deinit(struct subject *subject);
 
 void subject_add_record(struct subject *subject, const struct rec_head *record, size_t size);
-void subject_count_dropped(struct subject *subject, uint64_t count);
+void subject_count_dropped(struct subject *subject, const struct batch *batch);
 
 /* Does what is due, and sets when to call again at the latest. False once nothing is left to do. */
 bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns);
@@ -70,6 +76,10 @@ bool subject_reports_kills(const struct subject *subject);
 /* As worker_compose(). */
 json_t *subject_compose(struct subject *subject, struct capture *capture, mapping_list *mappings,
 			uint64_t lost_records);
+
+/* Likewise, for something else than a report, with the capture's own mappings. */
+json_t *subject_compose_with(struct subject *subject, struct capture *capture,
+			     worker_composer *compose, void *context);
 
 /* For a process that has exited. */
 void subject_set_exit_status(const struct subject *subject, json_t *report);

@@ -5,7 +5,6 @@
 #include "memory/live.h"
 #include "watch/proc.h"
 #include "watch/subject.h"
-#include "watch/worker.h"
 
 void subject_hold_mappings(struct subject *subject, const mapping_list *mappings)
 {
@@ -14,8 +13,9 @@ void subject_hold_mappings(struct subject *subject, const mapping_list *mappings
 			       mapping);
 }
 
-json_t *subject_compose(struct subject *subject, struct capture *capture, mapping_list *mappings,
-			uint64_t lost_records)
+static json_t *subject_run_worker(struct subject *subject, struct capture *capture,
+				  mapping_list *mappings, uint64_t lost_records,
+				  worker_composer *compose, void *context)
 {
 	const struct attachment *attachment = &subject->attachment;
 	const struct rec_death *death = &capture->death;
@@ -41,9 +41,29 @@ json_t *subject_compose(struct subject *subject, struct capture *capture, mappin
 
 	vec_push(&descriptors, live.fd);
 	holdings_list_descriptors(&subject->holdings, &descriptors);
-	json_t *report = worker_compose(&input, &descriptors);
+	json_t *report = worker_compose(&input, &descriptors, compose, context);
 	vec_deinit(&descriptors);
 	return report;
+}
+
+json_t *subject_compose(struct subject *subject, struct capture *capture, mapping_list *mappings,
+			uint64_t lost_records)
+{
+	cleanup(recorded_list_deinit) recorded_list events = { 0 };
+
+	/* The buffers of a process that runs on do not wait for the worker. */
+	recorder_read(subject->context->kernel, subject->process.head.process_key, &events);
+
+	json_t *report = subject_run_worker(subject, capture, mappings, lost_records, NULL, NULL);
+	if (json_object_size(report))
+		tracing_finish_report(&subject->tracing, subject, &capture->death, &events, report);
+	return report;
+}
+
+json_t *subject_compose_with(struct subject *subject, struct capture *capture,
+			     worker_composer *compose, void *context)
+{
+	return subject_run_worker(subject, capture, &capture->mappings, 0, compose, context);
 }
 
 bool subject_reports_kills(const struct subject *subject)

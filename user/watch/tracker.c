@@ -38,7 +38,7 @@ static bool tracker_receive(struct tracker *tracker, uint64_t deadline_ns)
 
 	while ((record = batch_next(&batch, &size)))
 		subject_add_record(&tracker->subject, record, size);
-	subject_count_dropped(&tracker->subject, batch.dropped);
+	subject_count_dropped(&tracker->subject, &batch);
 	tracker->stopping |= batch.closed;
 	return batch.size;
 }
@@ -94,6 +94,8 @@ struct tracker *tracker_new(struct subject_context *context, int changed_fd,
 	tracker->process = *process;
 	tracker->next_program = next_program ? xstrdup(next_program) : NULL;
 	mailbox_init(&tracker->mailbox);
+	if (context->engine->options.settings && !context->engine->options.settings->is_dynamic)
+		tracker->mailbox.trace_bytes_max = MAILBOX_TRACE_BYTES_FIXED;
 	tracker_wake(tracker);
 	return tracker;
 }

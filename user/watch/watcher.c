@@ -8,11 +8,13 @@
 #include "base/descriptors.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "trace/control.h"
 #include "watch/requirements.h"
 #include "watch/tracker.h"
 
 #define SIGNAL_RECENT_NS (250 * NS_PER_MS)
-#define CODE_DRAIN_US 40000
+#define DRAIN_US 40000
+#define LAST_EVENTS_US 2000 /* for those that BPF is making as tracing stops */
 #define FINISH_WAIT_NS (120 * NS_PER_S)
 
 struct tracked {
@@ -28,7 +30,11 @@ struct watcher {
 	struct subject_context shared;
 	int changed_fd;
 	sd_event *event;
-	struct server *server; /* or NULL */
+	struct server *server;	 /* or NULL */
+	struct control *control; /* likewise */
+	sd_event_source *drain_timer;
+	unsigned generation; /* of the trace settings that the trackers were told of */
+	size_t survivors;
 	struct tracked *table;
 	const char *next_program; /* of the process that is being added */
 	bool finishing;
@@ -74,6 +80,26 @@ static int watcher_on_ring(sd_event_source *source, int fd, uint32_t events, voi
 	return 0;
 }
 
+static bool watcher_needs_drains(const struct watcher *watcher)
+{
+	return export_is_wanted(&watcher->shared.export.options) ||
+	       watcher->shared.engine->is_streaming;
+}
+
+static void watcher_follow_settings(struct watcher *watcher)
+{
+	const struct rec_head nudge = { .kind = REC_NUDGE };
+	unsigned generation = watcher->shared.engine->generation;
+
+	if (watcher->generation == generation)
+		return;
+	watcher->generation = generation;
+	kernel_drain(watcher->shared.kernel);
+	hash_foreach(tracked, watcher->table)
+		tracker_post(tracked->tracker, &nudge, sizeof(nudge));
+	sd_event_source_set_enabled(watcher->drain_timer, SD_EVENT_ONESHOT);
+}
+
 static int watcher_on_change(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct watcher *watcher = context;
@@ -82,6 +108,7 @@ static int watcher_on_change(sd_event_source *source, int fd, uint32_t events, v
 
 	(void)source, (void)events;
 	eventfd_read(fd, &count);
+	watcher_follow_settings(watcher);
 	HASH_ITER(hh, watcher->table, tracked, next) {
 		if (tracker_is_done(tracked->tracker)) {
 			HASH_DEL(watcher->table, tracked);
@@ -122,15 +149,16 @@ static int watcher_on_tick(sd_event_source *source, uint64_t time_us, void *cont
 	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
-/* A compilation does not wake the reader, which would slow the target. */
-static int watcher_on_code_due(sd_event_source *source, uint64_t time_us, void *context)
+/* A compilation or a trace event does not wake the reader, which would slow the target. */
+static int watcher_on_drain_due(sd_event_source *source, uint64_t time_us, void *context)
 {
 	struct watcher *watcher = context;
 
 	(void)time_us;
 	kernel_drain(watcher->shared.kernel);
-	sd_event_source_set_time_relative(source, CODE_DRAIN_US);
-	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+	sd_event_source_set_time_relative(source, DRAIN_US);
+	return sd_event_source_set_enabled(source, watcher_needs_drains(watcher) ? SD_EVENT_ONESHOT
+										 : SD_EVENT_OFF);
 }
 
 /* A watcher holds many files, waits for its own children, and outlives a closed stderr. */
@@ -158,10 +186,19 @@ static int watcher_open_loop(struct watcher *watcher)
 	if (err >= 0)
 		err = sd_event_add_time(watcher->event, NULL, CLOCK_MONOTONIC, 0, 0,
 					watcher_on_tick, watcher);
-	if (err >= 0 && export_is_wanted(&shared->export.options))
-		err = sd_event_add_time(watcher->event, NULL, CLOCK_MONOTONIC, 0, CODE_DRAIN_US / 4,
-					watcher_on_code_due, watcher);
+	if (err >= 0)
+		err = sd_event_add_time(watcher->event, &watcher->drain_timer, CLOCK_MONOTONIC, 0,
+					DRAIN_US / 4, watcher_on_drain_due, watcher);
 	return err < 0 ? log_errno(err, "cannot start the event loop") : 0;
+}
+
+static int watcher_open_engine(struct watcher *watcher, const struct watch_options *options)
+{
+	struct engine_options trace = options->trace;
+
+	trace.needs_pauses = serve_is_wanted(&options->serve);
+	return engine_new(&trace, watcher->shared.kernel, watcher->changed_fd,
+			  &watcher->shared.engine);
 }
 
 static int watcher_open_board(struct watcher *watcher, const struct watch_options *options)
@@ -174,8 +211,8 @@ static int watcher_open_board(struct watcher *watcher, const struct watch_option
 	if (!board.samples && !board.agent)
 		return 0;
 	shared->board = shared->publisher.board = board_new(&board);
-	return board.samples ? server_new(&options->serve, shared->board, options->dir,
-					  options->private, &watcher->server)
+	return board.samples ? server_new(&options->serve, shared->board, shared->engine->feed,
+					  options->dir, options->private, &watcher->server)
 			     : 0;
 }
 
@@ -183,6 +220,8 @@ void watch_options_deinit(struct watch_options *options)
 {
 	vec_deinit(&options->serve.raw_patterns);
 	agent_settings_deinit(&options->agent);
+	hook_folder_free(options->trace.hook);
+	free(options->trace.settings);
 }
 
 int watcher_new(const struct watch_options *options,
@@ -192,11 +231,13 @@ int watcher_new(const struct watch_options *options,
 	cleanup(watcher_freep) struct watcher *watcher = xzalloc(sizeof(*watcher));
 	struct subject_context *shared = &watcher->shared;
 	const char *lack = requirement_privileges() ?: requirement_btf();
+	struct kernel_options kernel = options->kernel;
 
 	*shared = (struct subject_context){
 		.publisher = { NULL, options->private, notify, context, PTHREAD_MUTEX_INITIALIZER,
 			       NULL },
 		.search.debuginfod = options->debuginfod,
+		.dir = options->dir,
 	};
 	watcher->changed_fd = -1;
 	if (lack)
@@ -209,19 +250,24 @@ int watcher_new(const struct watch_options *options,
 		err = store_open(options->dir, true, &shared->publisher.store);
 	if (err)
 		return err;
-	err = kernel_open(options->kernel, watcher_on_record, watcher, &shared->kernel);
+	if (options->trace.settings)
+		kernel.thread_slots = options->trace.settings->buffer_bytes / SLOT_COST;
+	err = kernel_open(kernel, watcher_on_record, watcher, &shared->kernel);
 	if (err)
 		return log_fail(err, "the BPF programs do not load (%s): %s", strerror(-err),
 				requirement_load_mend(err));
 	shared->files =
 		files_new(shared->kernel,
-			  (struct probe_needs){ .pauses = options->dir,
+			  (struct probe_needs){ .events = options->dir,
 						.compilations = serve_is_wanted(&options->serve),
 						.code = export_is_wanted(&options->export) });
-	err = watcher_open_loop(watcher) ?: watcher_open_board(watcher, options);
-	if (!err)
-		*ret = take_ptr(watcher);
-	return err;
+	err = watcher_open_loop(watcher) ?: watcher_open_engine(watcher, options) ?: watcher_open_board(watcher, options);
+	if (err)
+		return err;
+	if (options->trace.settings)
+		watcher->control = control_new(shared->engine);
+	*ret = take_ptr(watcher);
+	return 0;
 }
 
 void watcher_free(struct watcher *watcher)
@@ -230,6 +276,7 @@ void watcher_free(struct watcher *watcher)
 		return;
 	if (!watcher->finishing && watcher->table)
 		watcher_finish(watcher);
+	control_free(take_ptr(watcher->control));
 	server_free(take_ptr(watcher->server));
 	if (watcher->shared.board)
 		board_close(watcher->shared.board);
@@ -237,6 +284,8 @@ void watcher_free(struct watcher *watcher)
 	if (watcher->table)
 		return;
 	board_free(watcher->shared.board);
+	engine_free(watcher->shared.engine);
+	sd_event_source_unref(watcher->drain_timer);
 	sd_event_unref(watcher->event);
 	closep(&watcher->changed_fd);
 	files_free(watcher->shared.files);
@@ -286,12 +335,15 @@ bool watcher_is_ready(const struct watcher *watcher)
 void watcher_finish(struct watcher *watcher)
 {
 	uint64_t deadline_ns = clock_now_ns() + FINISH_WAIT_NS;
-	size_t descendants = 0;
 
+	control_free(take_ptr(watcher->control));
+	engine_stop(watcher->shared.engine);
+	if (watcher->shared.engine->is_streaming)
+		usleep(LAST_EVENTS_US);
 	kernel_drain(watcher->shared.kernel);
 	watcher->finishing = true;
 	hash_foreach(tracked, watcher->table) {
-		descendants += tracked->is_living_descendant;
+		watcher->survivors += tracked->is_living_descendant;
 		tracker_stop(tracked->tracker);
 	}
 	while (watcher->table && clock_now_ns() < deadline_ns)
@@ -299,9 +351,10 @@ void watcher_finish(struct watcher *watcher)
 	hash_foreach(tracked, watcher->table)
 		log_line("gave up on process %u, whose files or memory do not answer",
 			 tracked->pid);
-
-	if (descendants && watcher->shared.publisher.store)
-		log_line("%zu descendant processes run on, and are no longer watched", descendants);
+	engine_finish(watcher->shared.engine);
+	if (watcher->survivors && watcher->shared.publisher.store)
+		log_line("%zu descendant processes run on, and are no longer watched",
+			 watcher->survivors);
 	watcher_warn_of_unwatched(watcher);
 }
 
@@ -312,7 +365,12 @@ bool watcher_saw_signal(struct watcher *watcher, int number, uint32_t sender)
 	return sent.pid == sender && clock_now_ns() < sent.time_ns + SIGNAL_RECENT_NS;
 }
 
-bool watcher_lost_code(const struct watcher *watcher)
+size_t watcher_count_survivors(const struct watcher *watcher)
 {
-	return watcher->shared.export.has_failed;
+	return watcher->survivors;
+}
+
+bool watcher_lost_output(const struct watcher *watcher)
+{
+	return watcher->shared.export.has_failed || watcher->shared.engine->has_failed;
 }

@@ -4,6 +4,7 @@
 #include <systemd/sd-event.h>
 
 #include "serve/server.h"
+#include "trace/engine.h"
 #include "watch/code_output.h"
 #include "watch/kernel.h"
 #include "watch/publisher.h"
@@ -14,6 +15,7 @@ struct watch_options {
 	struct kernel_options kernel;
 	struct serve_options serve;
 	struct agent_settings agent;
+	struct engine_options trace;
 	bool private;
 	bool debuginfod;
 };
@@ -54,5 +56,8 @@ void watcher_finish(struct watcher *watcher);
 /* Whether `sender` has just sent that signal to a process that the user named. */
 bool watcher_saw_signal(struct watcher *watcher, int number, uint32_t sender);
 
-/* Whether some jitdump file or perf map could not be written, which has been logged. */
-bool watcher_lost_code(const struct watcher *watcher);
+/* How many processes ran on when it finished. */
+size_t watcher_count_survivors(const struct watcher *watcher);
+
+/* Whether some jitdump file, perf map or trace file could not be written, which has been logged. */
+bool watcher_lost_output(const struct watcher *watcher);

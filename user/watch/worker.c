@@ -1,20 +1,17 @@
 #include "watch/worker.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
+#include "base/child.h"
 #include "base/warning.h"
 
 #define WORKERS_MAX 4
 #define DEADLINE_MS 30000
-#define KILL_WAIT_MS 1000
 
 enum effort {
 	EFFORT_FULL,
@@ -57,7 +54,7 @@ worker_main(const struct worker_job *job, enum effort effort, int out_fd)
 	if (job->prepare)
 		job->prepare(&input);
 
-	json_t *report = compose_report(&input);
+	json_t *report = job->compose ? job->compose(&input, job->context) : compose_report(&input);
 	if (effort != EFFORT_FULL)
 		report_warn(
 			report, "degraded",
@@ -72,20 +69,6 @@ worker_main(const struct worker_job *job, enum effort effort, int out_fd)
 	_exit(!out || fflush(out) || ferror(out));
 }
 
-/* A child that sleeps in a dead file system cannot even be killed, and is left behind. */
-static bool worker_succeeded(pid_t child)
-{
-	cleanup(closep) int fd = pidfd_open(child, 0);
-	struct pollfd end = { .fd = fd, .events = POLLIN };
-	int status = 0, ready = 1;
-
-	if (fd >= 0 && TEMP_FAILURE_RETRY(poll(&end, 1, DEADLINE_MS)) == 0) {
-		kill(child, SIGKILL);
-		ready = poll(&end, 1, KILL_WAIT_MS);
-	}
-	return ready > 0 && waitpid(child, &status, 0) == child && status == 0;
-}
-
 static bool worker_try(const struct worker_job *job, enum effort effort, struct file_view *ret)
 {
 	cleanup(closep) int fd = memfd_create("report", MFD_CLOEXEC);
@@ -93,7 +76,7 @@ static bool worker_try(const struct worker_job *job, enum effort effort, struct 
 
 	if (child == 0)
 		worker_main(job, effort, fd);
-	return child > 0 && worker_succeeded(child) && file_view_init(fd, ret) == 0;
+	return child > 0 && child_succeeded(child, DEADLINE_MS) && file_view_init(fd, ret) == 0;
 }
 
 bool worker_run(const struct worker_job *job, struct file_view *ret)
@@ -113,9 +96,11 @@ static void write_whole(void *context, json_t *report, FILE *out)
 	json_dumpf(report, out, JSON_COMPACT);
 }
 
-json_t *worker_compose(const struct compose_input *input, fd_list *descriptors)
+json_t *worker_compose(const struct compose_input *input, fd_list *descriptors,
+		       worker_composer *compose, void *context)
 {
-	const struct worker_job job = { input, descriptors, .write = write_whole };
+	const struct worker_job job = { input, descriptors, .compose = compose,
+					.write = write_whole, .context = context };
 	cleanup(file_view_deinit) struct file_view text = { 0 };
 
 	return worker_run(&job, &text) ? json_loadb((const char *)text.data, text.size, 0, NULL)

@@ -7,13 +7,17 @@
 #include "base/descriptors.h"
 #include "compose/compose.h"
 
+/* Makes something else of the input than a report. */
+typedef json_t *worker_composer(const struct compose_input *input, void *context);
+
 struct worker_job {
 	const struct compose_input *input;
 	fd_list *descriptors; /* all that the input uses; NULL keeps every descriptor open */
 	bool needs_live;      /* `input->live` is given up only for the last try */
 
-	/* These run in the child. `prepare` may be NULL; `write` must write something. */
+	/* These run in the child. The first two may be NULL; `write` must write something. */
 	void (*prepare)(struct compose_input *input);
+	worker_composer *compose;
 	void (*write)(void *context, json_t *report, FILE *out);
 	void *context;
 };
@@ -21,5 +25,7 @@ struct worker_job {
 /* Gives what the job wrote. Returns false if every try failed. */
 bool worker_run(const struct worker_job *job, struct file_view *ret);
 
-/* `descriptors` are all that the input uses. Returns NULL if every try failed. */
-json_t *worker_compose(const struct compose_input *input, fd_list *descriptors);
+/* `descriptors` are all that the input uses. `compose` may be NULL. Returns NULL if every try
+ * failed. */
+json_t *worker_compose(const struct compose_input *input, fd_list *descriptors,
+		       worker_composer *compose, void *context);

@@ -7,6 +7,7 @@
 
 #define VERSION_START " JRE ("
 #define VERSION_END "), built on "
+#define COMMIT_SYMBOL "_ZN9CodeCache6commitEP8CodeBlob"
 
 /* The tables tell where fields are, but not how frames and scopes are encoded. */
 static const unsigned supported[] = { 8, 11, 17, 21, 25 };
@@ -86,7 +87,9 @@ void hotspot_find_sites(struct binary *binary, struct runtime_build *common)
 	};
 	enum {
 		L_STRING,
-		L_ERROR
+		L_ERROR,
+		L_SUMMARY,
+		L_SUMMARY_AFTER
 	};
 	static const char *const anchors[ANCHOR_COUNT] = {
 		[FATAL] = "[Too many errors, abort]",
@@ -100,12 +103,22 @@ void hotspot_find_sites(struct binary *binary, struct runtime_build *common)
 		R_VISIT(VM_ERROR_DETAIL, L_STRING), R_END,
 	R_LABEL(L_STRING),
 		R_STRING, R_END,
+	R_LABEL(L_SUMMARY),
+		R_LOAD(SUMMARY_START, 8), R_STORE(RECIPE_SPARE), R_LOAD(SUMMARY_COMMITTED_END, 8),
+		R_SUBTRACT(RECIPE_SPARE, 0), R_STORE(RECIPE_SPARE),
+		R_SET(RECIPE_SPARE + 1, 0), R_BITS(0, UINT32_MAX), R_IF(SUMMARY_IS_AFTER, L_SUMMARY_AFTER),
+		R_LOAD(SUMMARY_USED, 8), R_EVENT_VALUE(GC_USED_BEFORE),
+		R_SET(RECIPE_SPARE, 0), R_EVENT_VALUE(GC_COMMITTED_BEFORE), R_END,
+	R_LABEL(L_SUMMARY_AFTER),
+		R_LOAD(SUMMARY_USED, 8), R_EVENT_VALUE(GC_USED_AFTER),
+		R_SET(RECIPE_SPARE, 0), R_EVENT_VALUE(GC_COMMITTED_AFTER), R_END,
 	};
 	/* clang-format on */
 	struct recipe_labels labels = recipe_book_write(&common->book, source, ARRAY_SIZE(source));
 	bool has_object = ((struct hotspot_build *)common)->major == 8;
 	uint64_t uses[ANCHOR_COUNT];
 
+	((struct hotspot_build *)common)->heap_summary_recipe = labels.step[L_SUMMARY];
 	binary_find_string_uses(binary, anchors, ANCHOR_COUNT, uses);
 
 	uint64_t fatal = binary_function_entry(binary, uses[FATAL]);
@@ -123,33 +136,61 @@ void hotspot_find_sites(struct binary *binary, struct runtime_build *common)
 			 0);
 }
 
-void hotspot_follow_pauses(struct binary *binary, struct runtime_build *common)
+/* Only JVM_FillInStackTrace is in a stripped file. nmethod::flush became purge in JDK 21. */
+void hotspot_follow_events(struct binary *binary, struct runtime_build *common)
 {
-	runtime_build_add_counting_site(common, binary,
-					binary_symbol(binary, "_ZN20SafepointSynchronize5beginEv"),
-					ROLE_PAUSE_BEGIN);
-	runtime_build_add_counting_site(common, binary,
-					binary_symbol(binary, "_ZN20SafepointSynchronize3endEv"),
-					ROLE_PAUSE_END);
+	const uint16_t code = RECIPE_OF_PROCESS + HOTSPOT_PROBE_CODE_EVENT;
+	const uint16_t unload = RECIPE_OF_PROCESS + HOTSPOT_PROBE_UNLOAD_EVENT;
+	/* clang-format off */
+	const struct {
+		const char *prefix;
+		struct probe_site site;
+	} functions[] = {
+		{ "_ZN20SafepointSynchronize5beginEv", { .role = ROLE_PAUSE_BEGIN, .entry = RECIPE_NONE } },
+		{ "_ZN20SafepointSynchronize3endEv", { .role = ROLE_PAUSE_END, .entry = RECIPE_NONE } },
+		{ "_ZNK8GCTracer22report_gc_heap_summaryEN6GCWhen4TypeERK13GCHeapSummary",
+		  { .role = ROLE_GC_FIGURES, .arg = 2,
+		    .entry = ((struct hotspot_build *)common)->heap_summary_recipe } },
+		{ COMMIT_SYMBOL, { .role = ROLE_EVENT_IF_VALUED, .purpose = POINT_CODE_LOAD, .entry = code } },
+		{ "_ZN7nmethod5flushEv", { .role = ROLE_EVENT_IF_VALUED, .purpose = POINT_CODE_UNLOAD, .entry = unload } },
+		{ "_ZN7nmethod5purgeE", { .role = ROLE_EVENT_IF_VALUED, .purpose = POINT_CODE_UNLOAD, .entry = unload } },
+		{ "_ZN19ClassLoadingService19notify_class_loadedEP13InstanceKlassb",
+		  { .role = ROLE_EVENT, .purpose = POINT_CLASS_LOAD,
+		    .entry = RECIPE_OF_PROCESS + HOTSPOT_PROBE_CLASS_EVENT } },
+		{ "JVM_FillInStackTrace",
+		  { .role = ROLE_EVENT, .purpose = POINT_THROW, .arg = 1,
+		    .entry = RECIPE_OF_PROCESS + HOTSPOT_PROBE_THROW_EVENT } },
+	};
+	/* clang-format on */
+
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+		struct probe_site site = functions[i].site;
+
+		site.address = binary_export(binary, functions[i].prefix)
+				       ?: binary_symbol_by_prefix(binary, functions[i].prefix);
+		runtime_build_add_silent_site(common, binary, site);
+	}
 }
 
 /* Its parameters differ from one JDK to the next. Wrappers of native methods do not pass it. */
 void hotspot_follow_compilations(struct binary *binary, struct runtime_build *common)
 {
-	runtime_build_add_counting_site(
-		common, binary, binary_symbol_by_prefix(binary, "_ZN7nmethod11new_nmethodE"),
-		ROLE_COMPILED);
+	runtime_build_add_silent_site(
+		common, binary,
+		(struct probe_site){
+			.address = binary_symbol_by_prefix(binary, "_ZN7nmethod11new_nmethodE"),
+			.role = ROLE_COMPILED });
 }
 
 void hotspot_follow_code(struct binary *binary, struct runtime_build *common)
 {
 	struct hotspot_build *build = (struct hotspot_build *)common;
-	uint64_t commit = binary_symbol(binary, "_ZN9CodeCache6commitEP8CodeBlob");
+	uint64_t commit = binary_symbol(binary, COMMIT_SYMBOL);
 
 	build->stub_list = binary_symbol(binary, "_ZN12StubCodeDesc5_listE");
 	if (!commit || binary_function_entry(binary, commit) != commit)
 		return;
 	build->code_added = commit;
 	add_site(common, binary_quick_site(binary, commit), HOTSPOT_SITE_CODE_ADDED, SITE_ROUTINE,
-		 RECIPE_OF_PROCESS, 0);
+		 RECIPE_OF_PROCESS + HOTSPOT_PROBE_BLOB, 0);
 }

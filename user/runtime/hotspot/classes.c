@@ -87,13 +87,8 @@ char *class_read_name(const struct jvm *jvm, struct memory *memory, uint64_t cla
 {
 	char *name = class_read_symbol(jvm, memory, class);
 
-	for (char *at = name; at && *at; at++) {
-		if (*at == '/')
-			*at = '.';
-		/* A hidden class ends in its address. */
-		else if (text_starts_with(at, "+0x"))
-			*at = '/';
-	}
+	if (name)
+		text_dot_class_name(name);
 	return name;
 }
 

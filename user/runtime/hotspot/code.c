@@ -13,6 +13,8 @@ static const struct code_heap *code_heap_find(const struct jvm *jvm, uint64_t ad
 	return NULL;
 }
 
+#define MAP_BYTES_MAX (32U << 20) /* 2 GB of code, in the smallest segments */
+
 bool code_is_generated(const struct jvm *jvm, uint64_t address)
 {
 	return jvm->knows_code && code_heap_find(jvm, address);
@@ -40,6 +42,21 @@ uint64_t blob_part(struct peek *peek, const struct blob *blob, struct blob_part 
 {
 	return (part.base.width ? peek_field(peek, blob->address, part.base) : blob->address) +
 	       peek_field(peek, blob->address, part.offset);
+}
+
+uint8_t *code_heap_read_map(const struct jvm *jvm, const struct code_heap *heap,
+			    struct memory *memory, size_t *ret_count)
+{
+	struct peek peek = { memory, false };
+	uint64_t used =
+		peek_field(&peek, heap->space, jvm->layout.code.space_committed) - heap->low;
+	uint64_t count = used >> jvm->log2_segment;
+	uint8_t *map = used <= heap->size && count <= MAP_BYTES_MAX
+			       ? memory_dup(memory, heap->map, count)
+			       : NULL;
+
+	*ret_count = map ? count : 0;
+	return map;
 }
 
 bool blob_read(const struct jvm *jvm, struct memory *memory, uint64_t address, struct blob *ret)

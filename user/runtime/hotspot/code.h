@@ -32,6 +32,10 @@ static inline bool code_is_interpreter(const struct jvm *jvm, uint64_t address)
 
 bool blob_find(const struct jvm *jvm, struct memory *memory, uint64_t address, struct blob *ret);
 
+/* A malloc'ed copy of the part of the heap's map that is in use; or NULL, and a count of 0. */
+uint8_t *code_heap_read_map(const struct jvm *jvm, const struct code_heap *heap,
+			    struct memory *memory, size_t *ret_count);
+
 /* Reads the blob that starts at `address`. */
 bool blob_read(const struct jvm *jvm, struct memory *memory, uint64_t address, struct blob *ret);
 uint64_t blob_part(struct peek *peek, const struct blob *blob, struct blob_part part);

@@ -175,10 +175,26 @@ static void area_mark_heap(const struct area *area)
 				counter_set_find(set, "sun.gc.generation.%d.space.%d.used", g, s),
 				VITAL_HEAP_USED, 1);
 	}
-	for (int i = 0; i < COLLECTORS_MAX; i++)
+}
+
+static void area_mark_collectors(const struct area *area)
+{
+	struct counter_set *set = area->set;
+	const struct counter *cause = counter_set_find(set, "sun.gc.cause");
+
+	for (int i = 0; i < COLLECTORS_MAX; i++) {
+		const struct counter *label = counter_set_find(set, "sun.gc.collector.%d.name", i);
+		char name[COLLECTOR_NAME_SIZE] = "";
+
+		if (label && label->address && label->type == TYPE_STRING)
+			memcpy(name, area->bytes.data + (label->address - area->start),
+			       MIN(label->size, sizeof(name) - 1));
 		counter_set_add_collector(
-			set, counter_set_find(set, "sun.gc.collector.%d.invocations", i),
+			set, name, counter_set_find(set, "sun.gc.collector.%d.invocations", i),
 			counter_set_find(set, "sun.gc.collector.%d.time", i));
+	}
+	set->cause_address = cause ? cause->address : 0;
+	set->no_cause = "No GC";
 }
 
 static void set_mark_vitals(struct counter_set *set)
@@ -246,6 +262,7 @@ void jvm_list_counters(const struct jvm *jvm, struct memory *memory, struct coun
 	if (set->lack)
 		return;
 	area_mark_heap(&area);
+	area_mark_collectors(&area);
 	set_mark_vitals(set);
 }
 

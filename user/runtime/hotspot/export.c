@@ -5,7 +5,6 @@
 #include "runtime/hotspot/export_blob.h"
 #include "runtime/hotspot/methods.h"
 
-#define MAP_BYTES_MAX (32U << 20) /* 2 GB of code, in the smallest segments */
 #define BLOCKS_PER_CACHE 256
 #define BLOCK_SLACK_SEGMENTS 8
 #define NAMED_STUBS_MAX 4096
@@ -197,14 +196,7 @@ void cache_export_scan(struct cache_export *export, const struct jvm *jvm, bool 
 
 	uint64_t hash = 0;
 	for (size_t i = 0; i < jvm->heap_count; i++) {
-		const struct code_heap *heap = &jvm->heaps[i];
-		struct peek peek = { sink->memory, false };
-		uint64_t used = peek_field(&peek, heap->space, jvm->layout.code.space_committed) -
-				heap->low;
-
-		if (used <= heap->size && used >> jvm->log2_segment <= MAP_BYTES_MAX)
-			maps[i] = memory_dup(sink->memory, heap->map, used >> jvm->log2_segment);
-		counts[i] = maps[i] ? used >> jvm->log2_segment : 0;
+		maps[i] = code_heap_read_map(jvm, &jvm->heaps[i], sink->memory, &counts[i]);
 		hash = XXH3_64bits_withSeed(maps[i], counts[i], hash);
 	}
 	if (hash != export->maps_hash || export->is_unsettled || sink->is_doubtful) {

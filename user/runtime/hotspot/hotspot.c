@@ -5,10 +5,12 @@
 #include "base/warning.h"
 #include "memory/cached.h"
 #include "runtime/hotspot/archive.h"
+#include "runtime/hotspot/compiled.h"
 #include "runtime/hotspot/counters.h"
 #include "runtime/hotspot/death.h"
 #include "runtime/hotspot/export.h"
 #include "runtime/hotspot/frames.h"
+#include "runtime/hotspot/heap_dump.h"
 #include "runtime/hotspot/locks.h"
 #include "runtime/hotspot/metrics.h"
 #include "runtime/hotspot/recipes.h"
@@ -28,6 +30,7 @@ struct hotspot {
 	struct thread_list threads;
 	struct pieces *interpreter; /* a watcher's copy of its code */
 	struct recipe_book book;
+	bool has_book; /* with all its recipes, and not just the early ones */
 	struct last_words words;
 	struct cache_export export;
 
@@ -108,6 +111,16 @@ static void hotspot_write_book(struct hotspot *hotspot)
 {
 	hotspot_write_recipes(&hotspot->jvm, hotspot->threads.key, &hotspot->book);
 	hotspot->common.book = &hotspot->book;
+	hotspot->common.book_is_new = hotspot->has_book = true;
+}
+
+/* A JVM loads hundreds of classes while it starts, and their events need names. */
+static void hotspot_write_early_book(struct hotspot *hotspot)
+{
+	if (!hotspot->has_layout || hotspot->common.book)
+		return;
+	hotspot_write_early_recipes(&hotspot->jvm, &hotspot->book);
+	hotspot->common.book = &hotspot->book;
 	hotspot->common.book_is_new = true;
 }
 
@@ -129,20 +142,22 @@ static bool hotspot_scan_for_watcher(struct hotspot *hotspot, struct memory *mem
 	cleanup(cached_memory_deinit) struct cached_memory cached = cached_memory_make(memory);
 	struct jvm *jvm = &hotspot->jvm;
 
-	if (!jvm->knows_code && !hotspot_has_started(hotspot, &cached.memory))
+	if (!jvm->knows_code && !hotspot_has_started(hotspot, &cached.memory)) {
+		hotspot_write_early_book(hotspot);
 		return false;
+	}
 	hotspot_learn(hotspot, &cached.memory);
-	if (jvm->knows_code && !hotspot->common.book) {
+	if (jvm->knows_code && !hotspot->has_book) {
 		jvm_learn_service(jvm, &cached.memory);
 		hotspot_prepare_for_death(hotspot, &cached.memory);
 	}
-	return hotspot->common.book;
+	return hotspot->has_book;
 }
 
 /* A report makes do with a JVM that is still starting, and with what a watcher has learnt. */
 static void hotspot_scan_for_report(struct hotspot *hotspot)
 {
-	if (hotspot->common.book ||
+	if (hotspot->has_book ||
 	    !(hotspot->has_layout || hotspot_read_layout(hotspot, hotspot->view.memory)))
 		return;
 	hotspot_learn(hotspot, hotspot->view.metadata);
@@ -174,7 +189,7 @@ static void hotspot_probe_hit(struct runtime *runtime, const struct rec_probe *h
 
 	if (hit->purpose != HOTSPOT_SITE_CODE_ADDED)
 		last_words_hear(&hotspot->words, hotspot->jvm.build, hit, &copied->memory);
-	else if (runtime->sink && runtime->book)
+	else if (runtime->sink && hotspot->has_book)
 		cache_export_hit(&hotspot->export, &hotspot->jvm, hit, &copied->memory,
 				 runtime->sink);
 	pieces_free(copied);
@@ -185,7 +200,7 @@ static bool hotspot_export(struct runtime *runtime, bool is_last)
 	struct hotspot *hotspot = hotspot_of(runtime);
 	struct jvm *jvm = &hotspot->jvm;
 
-	if (!runtime->book)
+	if (!hotspot->has_book)
 		return false;
 	if (!hotspot->export.has_scanned && !jvm->build->code_added)
 		log_line("process %u: its libjvm.so is stripped, so new code is found by looking "
@@ -227,6 +242,19 @@ static char *hotspot_find_service(struct runtime *runtime, struct memory *memory
 	if (!*jvm->service && hotspot->has_layout)
 		jvm_learn_service(jvm, memory);
 	return *jvm->service ? xstrdup(jvm->service) : NULL;
+}
+
+static void hotspot_list_methods(struct runtime *runtime, struct memory *memory,
+				 struct method_visitor *visitor)
+{
+	if (hotspot_of(runtime)->jvm.knows_code)
+		jvm_list_methods(&hotspot_of(runtime)->jvm, memory, visitor);
+}
+
+static int hotspot_dump_heap(struct runtime *runtime, struct memory *memory,
+			     const struct heap_request *request)
+{
+	return jvm_dump_heap(&hotspot_of(runtime)->jvm, memory, request);
 }
 
 static void hotspot_begin_report(struct runtime *runtime, struct target *target,
@@ -358,11 +386,13 @@ const struct runtime_ops hotspot_ops = {
 	.name = "hotspot",
 	.launcher = "java",
 	.libraries = libraries,
+	.breakpoint_misses = "calls that are interpreted or were inlined, and those just after a "
+			     "recompilation",
 	.is_polled = true,
 	.inspect = hotspot_inspect,
 	.find_sites = hotspot_find_sites,
 	.follow_code = hotspot_follow_code,
-	.follow_pauses = hotspot_follow_pauses,
+	.follow_events = hotspot_follow_events,
 	.follow_compilations = hotspot_follow_compilations,
 	.needs_file = archive_has_magic,
 	.counter_file = "/hsperfdata_",
@@ -373,6 +403,8 @@ const struct runtime_ops hotspot_ops = {
 	.export_code = hotspot_export,
 	.list_counters = hotspot_list_counters,
 	.find_service = hotspot_find_service,
+	.list_methods = hotspot_list_methods,
+	.dump_heap = hotspot_dump_heap,
 	.add_metrics = jvm_add_metrics,
 	.raw_family = &jvm_raw_family,
 	.begin_report = hotspot_begin_report,

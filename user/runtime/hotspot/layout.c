@@ -92,6 +92,8 @@ static const struct spec specs[] = {
 	MAYBE(nmethod.deopt_handle.offset, "nmethod::_deoptimize_mh_offset",
 	      "nmethod::_deopt_mh_handler_offset"),
 
+	MAYBE(method.code, "Method::_code"),
+	MAYBE(method.entry, "Method::_from_compiled_entry"),
 	NEED(method.body, "Method::_constMethod"),
 	NEED(method.access, "Method::_access_flags"),
 	NEED(method.body_size, "ConstMethod"),

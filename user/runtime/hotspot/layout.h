@@ -31,7 +31,7 @@ struct layout {
 			deopt_handle;
 	} nmethod;
 	struct {
-		struct field body, access;
+		struct field body, access, code, entry;
 		struct field body_size, pool, words, flags, code_size, name, signature;
 	} method;
 	struct {

@@ -62,6 +62,12 @@ enum label {
 	L_BLOB,
 	L_BLOB_METHODS,
 	L_METADATA,
+	L_CODE_EVENT,
+	L_UNLOAD_EVENT,
+	L_CODE_RANGE,
+	L_NMETHOD_RANGE,
+	L_CLASS_EVENT,
+	L_THROW_EVENT,
 };
 
 enum {
@@ -91,9 +97,6 @@ struct writer {
 	} while (0)
 
 #define R_FIELD(field) R_LOAD((field).offset, (field).width)
-#define R_GO(reg) R_SET(reg, 0), R_STORE(RECIPE_AT)
-#define R_KEEP(from, reg) R_SET(from, 0), R_STORE(reg)
-#define R_CONSTANT(reg, value) R_SET(RECIPE_ZERO, value), R_STORE(reg)
 
 static void writer_add(struct writer *writer, const struct recipe_step *steps, size_t count)
 {
@@ -280,6 +283,20 @@ static void write_reference(struct writer *writer, uint32_t offset)
 		write_root(writer, offset);
 }
 
+/* Moves `at` from an object to its class. */
+static void write_object_class(struct writer *writer)
+{
+	const struct heap_mode *heap = &writer->jvm->heap;
+
+	if (heap->compact_headers)
+		WRITE(R_LOAD(0, 8), R_BITS(COMPACT_CLASS_SHIFT, UINT64_MAX));
+	else
+		WRITE(R_LOAD(HEADER_CLASS, heap->narrow_classes ? 4 : 8));
+	if (heap->narrow_classes)
+		WRITE(R_MULTIPLY(RECIPE_ZERO, 1ULL << heap->class_shift), R_ADD(RECIPE_ZERO, heap->class_base));
+	WRITE(R_STORE(RECIPE_AT));
+}
+
 /* For threads.c. The record need not be a JavaThread; then those visits find nothing. */
 static void write_thread(struct writer *writer, struct record_key key)
 {
@@ -334,7 +351,6 @@ static void write_thread_objects(struct writer *writer)
 static void write_locks(struct writer *writer)
 {
 	const struct layout *layout = writer->layout;
-	const struct heap_mode *heap = &writer->jvm->heap;
 
 	WRITE(R_LABEL(L_BLOCKER));
 	write_reference(writer, writer->jvm->fields.thread.blocker);
@@ -345,14 +361,8 @@ static void write_locks(struct writer *writer)
 		R_ONCE, R_COPY(0, layout->monitor.size.offset));
 	write_handle(writer, layout->monitor.object);
 	WRITE(R_LABEL(L_OBJECT_CLASS));
-	if (heap->compact_headers)
-		WRITE(R_LOAD(0, 8), R_BITS(COMPACT_CLASS_SHIFT, UINT64_MAX));
-	else
-		WRITE(R_LOAD(HEADER_CLASS, heap->narrow_classes ? 4 : 8));
-	if (heap->narrow_classes)
-		WRITE(R_MULTIPLY(RECIPE_ZERO, 1ULL << heap->class_shift), R_ADD(RECIPE_ZERO, heap->class_base));
-	WRITE(R_STORE(RECIPE_AT),
-	R_LABEL(L_CLASS),
+	write_object_class(writer);
+	WRITE(	R_LABEL(L_CLASS),
 		R_ONCE, R_VISIT(layout->class.name.offset, L_SYMBOL),
 		R_FOLLOW(layout->class.super.offset), R_GOTO(L_CLASS));
 }
@@ -409,6 +419,49 @@ static void write_new_blob(struct writer *writer)
 		R_IF_BELOW(RECIPE_ZERO, LIBRARY_SPAN, L_END), R_GO(RECIPE_OBJECT), R_GOTO(L_METHOD));
 }
 
+/* Adds the symbol that the pointer at at+offset leads to. */
+static void write_event_symbol(struct writer *writer, uint64_t offset)
+{
+	WRITE(R_FOLLOW(offset), R_FIELD(writer->layout->symbol.length),
+	      R_EVENT_BYTES(writer->layout->symbol.text.offset));
+}
+
+/* These need only the layout. The class of a method that is unloaded may be gone. */
+static void write_events(struct writer *writer)
+{
+	const struct layout *layout = writer->layout;
+
+	WRITE(R_LABEL(L_UNLOAD_EVENT),
+		R_CONSTANT(NEXT, 0), R_GOTO(L_CODE_RANGE),
+	R_LABEL(L_CODE_EVENT),
+		R_CONSTANT(NEXT, 1),
+	R_LABEL(L_CODE_RANGE),
+		R_FIELD(layout->blob.header_size), R_IF(layout->nmethod.size.offset, L_NMETHOD_RANGE),
+	R_LABEL(L_END),
+		R_END,
+	R_LABEL(L_NMETHOD_RANGE),
+		R_KEEP(RECIPE_AT, HOME));
+	write_blob_part(writer, layout->blob.code, LOW);
+	WRITE(R_EVENT_VALUE(0), R_SET(NEXT, 0), R_IF(0, L_END),
+		R_GO(HOME), R_FOLLOW(layout->nmethod.method.offset), R_FOLLOW(layout->method.body.offset),
+		R_FIELD(layout->method.name), R_STORE(INDEX), R_FOLLOW(layout->method.pool.offset),
+		R_KEEP(RECIPE_AT, BASE), R_FOLLOW(layout->pool.holder.offset));
+	write_event_symbol(writer, layout->class.name.offset);
+	WRITE(R_EVENT_CHARS("."), R_GO(BASE), R_SET(INDEX, 0), R_ADVANCE(0, WORD_SIZE));
+	write_event_symbol(writer, layout->pool.size.offset);
+	WRITE(R_EVENT_SEAL(EVENT_SLASHES), R_END,
+	R_LABEL(L_THROW_EVENT));
+	if (writer->jvm->knows_objects) {
+		WRITE(R_FOLLOW(0));
+		write_object_class(writer);
+	} else {
+		WRITE(R_END);
+	}
+	WRITE(R_LABEL(L_CLASS_EVENT));
+	write_event_symbol(writer, layout->class.name.offset);
+	WRITE(R_EVENT_SEAL(EVENT_SLASHES), R_END);
+}
+
 static void write_all(struct writer *writer, struct record_key key)
 {
 	WRITE(R_LABEL(L_COUNTERS),
@@ -419,9 +472,7 @@ static void write_all(struct writer *writer, struct record_key key)
 		R_CONSTANT(RECIPE_AT, writer->layout->counters.offset), R_VISIT_AT(L_COUNTERS),
 		R_CONSTANT(RECIPE_AT, writer->jvm->heap.is_collecting), R_LOAD(0, 1),
 		R_CONSTANT(RECIPE_AT, writer->jvm->virtual_thread_class),
-		R_LOAD(writer->layout->class.state.offset, 1),
-	R_LABEL(L_END),
-		R_END);
+		R_LOAD(writer->layout->class.state.offset, 1), R_END);
 	write_blob_search(writer);
 	write_scopes(writer);
 	write_methods(writer);
@@ -437,6 +488,27 @@ static void write_all(struct writer *writer, struct record_key key)
 
 /* clang-format on */
 
+/* Adds the recipes of events to what has been written. */
+static struct recipe_labels writer_finish(struct writer *writer, struct recipe_book *ret)
+{
+	write_events(writer);
+
+	struct recipe_labels labels =
+		recipe_book_write(ret, writer->source.items, writer->source.count);
+	vec_deinit(&writer->source);
+	ret->at_probe[HOTSPOT_PROBE_BLOB] = labels.step[L_BLOB];
+	ret->at_probe[HOTSPOT_PROBE_CODE_EVENT] = labels.step[L_CODE_EVENT];
+	ret->at_probe[HOTSPOT_PROBE_UNLOAD_EVENT] = labels.step[L_UNLOAD_EVENT];
+	ret->at_probe[HOTSPOT_PROBE_CLASS_EVENT] = labels.step[L_CLASS_EVENT];
+	ret->at_probe[HOTSPOT_PROBE_THROW_EVENT] = labels.step[L_THROW_EVENT];
+	return labels;
+}
+
+void hotspot_write_early_recipes(const struct jvm *jvm, struct recipe_book *ret)
+{
+	writer_finish(&(struct writer){ .jvm = jvm, .layout = &jvm->layout }, ret);
+}
+
 void hotspot_write_recipes(const struct jvm *jvm, struct record_key key, struct recipe_book *ret)
 {
 	struct writer writer = { .jvm = jvm, .layout = &jvm->layout };
@@ -444,16 +516,13 @@ void hotspot_write_recipes(const struct jvm *jvm, struct record_key key, struct 
 
 	write_all(&writer, key);
 
-	struct recipe_labels labels =
-		recipe_book_write(ret, writer.source.items, writer.source.count);
-	vec_deinit(&writer.source);
+	struct recipe_labels labels = writer_finish(&writer, ret);
 	for (size_t i = 0; i < jvm->heap_count; i++) {
 		low = MIN(low, jvm->heaps[i].low);
 		high = MAX(high, jvm->heaps[i].low + jvm->heaps[i].size);
 	}
 	ret->at_death = labels.step[L_DEATH];
 	ret->at_thread = key.offset ? labels.step[L_THREAD] : RECIPE_NONE;
-	ret->at_probe = labels.step[L_BLOB];
 	ret->at_register = labels.step[L_REGISTER];
 	ret->filters[0] = (struct recipe_filter){ .low = low,
 						  .size = high - low,

@@ -24,7 +24,7 @@ static enum trace_verdict inquiry_after_call(struct inquiry *inquiry, const stru
 	return inquiry->is_found ? TRACE_ACCEPT : TRACE_ABANDON;
 }
 
-static enum trace_verdict inquiry_judge(void *context, enum trace_event event,
+static enum trace_verdict inquiry_judge(void *context, enum trace_stop event,
 					const struct trace *trace)
 {
 	struct inquiry *inquiry = context;

@@ -92,7 +92,7 @@ static bool inquiry_take_call(struct inquiry *inquiry, const struct trace *trace
 	return caller_on_top(inquiry->view, trace, true, &inquiry->caller);
 }
 
-static enum trace_verdict inquiry_judge(void *context, enum trace_event event,
+static enum trace_verdict inquiry_judge(void *context, enum trace_stop event,
 					const struct trace *trace)
 {
 	struct inquiry *inquiry = context;

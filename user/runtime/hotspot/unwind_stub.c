@@ -56,7 +56,7 @@ static bool blob_is_adapter(const struct jvm_view *view, const struct blob *blob
 	return name && strcmp(name, ADAPTERS_NAME) == 0;
 }
 
-static bool inquiry_consider(struct inquiry *inquiry, enum trace_event event,
+static bool inquiry_consider(struct inquiry *inquiry, enum trace_stop event,
 			     const struct trace *trace)
 {
 	const struct jvm_view *view = inquiry->view;
@@ -76,7 +76,7 @@ static bool inquiry_consider(struct inquiry *inquiry, enum trace_event event,
 			     event != TRACE_JUMP && blob_is_adapter(view, inquiry->blob), caller);
 }
 
-static enum trace_verdict inquiry_judge(void *context, enum trace_event event,
+static enum trace_verdict inquiry_judge(void *context, enum trace_stop event,
 					const struct trace *trace)
 {
 	struct inquiry *inquiry = context;

@@ -47,6 +47,8 @@ enum anchor {
 	ANCHOR_GC_STATS,
 	ANCHOR_STOP_WORLD,
 	ANCHOR_RESTART_WORLD,
+	ANCHOR_COLLECT,
+	ANCHOR_THROW,
 	ANCHOR_COUNT,
 };
 
@@ -60,6 +62,8 @@ static const char *const anchors[ANCHOR_COUNT] = {
 	[ANCHOR_GC_STATS] = "Minor GC collections",
 	[ANCHOR_STOP_WORLD] = "Why are we stopping a stopped world?",
 	[ANCHOR_RESTART_WORLD] = "Why are we restarting a running world?",
+	[ANCHOR_COLLECT] = "Excessive pinning",
+	[ANCHOR_THROW] = "[%p:] EXCEPTION handling: ",
 };
 
 static struct code_walk walk_export(struct binary *binary, const char *name)
@@ -206,7 +210,21 @@ static uint64_t find_counter_list(struct binary *binary)
 	return 0;
 }
 
-/* Returns what could not be found, or NULL. The counters are optional. */
+static void find_event_sites(struct binary *binary, const uint64_t *uses, struct mono_build *build)
+{
+	struct code_walk walk = walk_export(binary, "mono_assembly_invoke_load_hook");
+	uint64_t *site = build->event_site;
+
+	site[MONO_EVENT_STOP_WORLD] = binary_function_entry(binary, uses[ANCHOR_STOP_WORLD]);
+	site[MONO_EVENT_RESTART_WORLD] = binary_function_entry(binary, uses[ANCHOR_RESTART_WORLD]);
+	site[MONO_EVENT_COLLECT] = binary_function_entry(binary, uses[ANCHOR_COLLECT]);
+	site[MONO_EVENT_THROW] = binary_function_entry(binary, uses[ANCHOR_THROW]);
+	site[MONO_EVENT_ASSEMBLY] = next_target(&walk, INSN_JUMP, 2 * NEARBY);
+	site[MONO_EVENT_CODE_ADDED] = build->site[MONO_SITE_CODE_ADDED];
+	site[MONO_EVENT_CODE_REMOVED] = build->site[MONO_SITE_CODE_REMOVED];
+}
+
+/* Returns what could not be found, or NULL. The counters and events are optional. */
 static const char *find_internals(struct binary *binary, struct mono_build *build)
 {
 	uint64_t uses[ANCHOR_COUNT], *site = build->site;
@@ -233,8 +251,7 @@ static const char *find_internals(struct binary *binary, struct mono_build *buil
 	build->gc_stats = find_gc_stats(binary, uses[ANCHOR_GC_STATS]);
 	build->shared_area = find_shared_area(binary);
 	build->counter_list = find_counter_list(binary);
-	build->stop_world = binary_function_entry(binary, uses[ANCHOR_STOP_WORLD]);
-	build->restart_world = binary_function_entry(binary, uses[ANCHOR_RESTART_WORLD]);
+	find_event_sites(binary, uses, build);
 	build->heap_bytes = find_heap_bytes(binary);
 	build->uses_interpreter = binary_export(binary, "mono_use_interpreter");
 	find_domains(binary, build);
@@ -277,19 +294,39 @@ struct runtime_build *mono_inspect(struct binary *binary)
 	return &build->common;
 }
 
-void mono_follow_pauses(struct binary *binary, struct runtime_build *common)
+void mono_follow_events(struct binary *binary, struct runtime_build *common)
 {
+	static const struct probe_site sites[MONO_EVENT_COUNT] = {
+		[MONO_EVENT_STOP_WORLD] = { .role = ROLE_PAUSE_BEGIN },
+		[MONO_EVENT_RESTART_WORLD] = { .role = ROLE_PAUSE_END },
+		[MONO_EVENT_COLLECT] = { .role = ROLE_GC_ASKED, .arg = 2 },
+		[MONO_EVENT_THROW] = { .role = ROLE_EVENT, .purpose = POINT_THROW, .arg = 1 },
+		[MONO_EVENT_ASSEMBLY] = { .role = ROLE_EVENT,
+					  .purpose = POINT_CLASS_LOAD,
+					  .arg = 1 },
+		[MONO_EVENT_CODE_ADDED] = { .role = ROLE_EVENT_IF_VALUED,
+					    .purpose = POINT_CODE_LOAD,
+					    .arg = 1 },
+		[MONO_EVENT_CODE_REMOVED] = { .role = ROLE_EVENT_IF_VALUED,
+					      .purpose = POINT_CODE_UNLOAD,
+					      .arg = 1 },
+	};
 	const struct mono_build *build = (struct mono_build *)common;
 
-	runtime_build_add_counting_site(common, binary, build->stop_world, ROLE_PAUSE_BEGIN);
-	runtime_build_add_counting_site(common, binary, build->restart_world, ROLE_PAUSE_END);
+	for (int i = 0; i < MONO_EVENT_COUNT; i++) {
+		struct probe_site site = sites[i];
+
+		site.address = build->event_site[i];
+		site.entry = build->event_recipe[i];
+		runtime_build_add_silent_site(common, binary, site);
+	}
 }
 
 void mono_follow_compilations(struct binary *binary, struct runtime_build *common)
 {
 	(void)binary;
 	vec_foreach(site, &common->sites) {
-		if (site->purpose != MONO_SITE_CODE_ADDED)
+		if (site->purpose != MONO_SITE_CODE_ADDED || site->wanted_by)
 			continue;
 		site->role = ROLE_COMPILED;
 		site->flags_offset = JIT_INFO_FLAGS;
@@ -302,6 +339,6 @@ void mono_follow_code(struct binary *binary, struct runtime_build *common)
 {
 	(void)binary;
 	vec_foreach(site, &common->sites)
-		if (site->purpose == MONO_SITE_CODE_ADDED)
+		if (site->purpose == MONO_SITE_CODE_ADDED && !site->wanted_by)
 			site->entry = ((struct mono_build *)common)->code_with_bytes;
 }

@@ -15,6 +15,18 @@ enum mono_site {
 	MONO_SITE_COUNT,
 };
 
+/* The functions that only a tally or a trace needs. */
+enum mono_event {
+	MONO_EVENT_STOP_WORLD,
+	MONO_EVENT_RESTART_WORLD,
+	MONO_EVENT_COLLECT,    /* sgen_perform_collection_inner(size, generation, reason) */
+	MONO_EVENT_THROW,      /* mono_handle_exception_internal(context, exception) */
+	MONO_EVENT_ASSEMBLY,   /* mono_assembly_invoke_load_hook_internal(context, assembly) */
+	MONO_EVENT_CODE_ADDED, /* as the sites of those names */
+	MONO_EVENT_CODE_REMOVED,
+	MONO_EVENT_COUNT,
+};
+
 struct mono_thread_layout {
 	int state;
 	int info;
@@ -34,13 +46,14 @@ struct mono_build {
 	uint64_t gc_stats;
 	uint64_t shared_area;
 	uint64_t counter_list;
-	uint64_t stop_world, restart_world; /* SGen's functions */
-	uint16_t code_with_bytes;	    /* the recipe that also copies the instructions */
+	uint64_t event_site[MONO_EVENT_COUNT]; /* 0 if it was not found */
+	uint16_t event_recipe[MONO_EVENT_COUNT];
+	uint16_t code_with_bytes; /* the recipe that also copies the instructions */
 	uint64_t heap_bytes;
 	uint64_t uses_interpreter;
 };
 
 struct runtime_build *mono_inspect(struct binary *binary);
-void mono_follow_pauses(struct binary *binary, struct runtime_build *common);
+void mono_follow_events(struct binary *binary, struct runtime_build *common);
 void mono_follow_compilations(struct binary *binary, struct runtime_build *common);
 void mono_follow_code(struct binary *binary, struct runtime_build *common);

@@ -179,9 +179,9 @@ static void set_mark_vitals(struct counter_set *set)
 	counter_add_to_vital(counter_set_find(set, "Total time spent JITting"), VITAL_COMPILE_TIME,
 			     1);
 	counter_add_to_vital(counter_set_find(set, "Exceptions thrown"), VITAL_EXCEPTIONS, 1);
-	counter_set_add_collector(set, counter_set_find(set, "Minor GC collections"),
+	counter_set_add_collector(set, "minor", counter_set_find(set, "Minor GC collections"),
 				  counter_set_find(set, "Minor GC time"));
-	counter_set_add_collector(set, counter_set_find(set, "Major GC collections"),
+	counter_set_add_collector(set, "major", counter_set_find(set, "Major GC collections"),
 				  counter_set_find(set, "Major GC time"));
 }
 

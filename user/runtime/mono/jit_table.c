@@ -1,6 +1,8 @@
 #include "runtime/mono/jit_table.h"
 
 #include "base/cursor.h"
+#include "memory/cached.h"
+#include "method_match.h"
 #include "runtime/mono/layout.h"
 #include "runtime/mono/names.h"
 
@@ -305,6 +307,40 @@ const struct mono_code *jit_table_find(struct jit_table *table, uint64_t address
 		pieces_free(take_ptr(entry->copied));
 	}
 	return entry ? entry->code : NULL;
+}
+
+struct listing {
+	struct cached_memory cached;
+	struct method_visitor *visitor;
+};
+
+static void entry_list(struct code_range *range, void *context)
+{
+	const struct jit_entry *entry = (struct jit_entry *)range;
+	struct listing *listing = context;
+	struct peek peek = { &listing->cached.memory, entry->code->kind != MONO_CODE_METHOD };
+	uint64_t guard_address = entry->method + METHOD_NAME,
+		 guard = peek_u64(&peek, guard_address);
+	uint64_t class = peek_u64(&peek, entry->method + METHOD_CLASS);
+	cleanup(freep) char *method = peek_string(&peek, guard_address);
+	cleanup(freep) char *class_name = method ? mono_class_plain_name(peek.memory, class) : NULL;
+
+	if (!class_name ||
+	    (!entry->code->name && !read_identity(peek.memory, entry->method, entry->code)))
+		return;
+	class_name_to_slashes(class_name);
+	listing->visitor->visit(listing->visitor,
+				&(struct compiled_method){ class_name, method, entry->code->name,
+							   range->start, guard_address, guard });
+}
+
+void jit_table_list_methods(struct jit_table *table, struct memory *memory,
+			    struct method_visitor *visitor)
+{
+	struct listing listing = { cached_memory_make(memory), visitor };
+
+	code_map_visit(&table->map, entry_list, &listing);
+	cached_memory_deinit(&listing.cached);
 }
 
 void jit_table_init(const struct runtime *runtime, struct jit_table *ret)

@@ -21,6 +21,9 @@ bool jit_table_scan(struct jit_table *table, struct memory *memory);
 /* Follows one of the sites that add or remove code. Takes over `copied`. */
 void jit_table_update(struct jit_table *table, const struct rec_probe *hit, struct pieces *copied);
 
+void jit_table_list_methods(struct jit_table *table, struct memory *memory,
+			    struct method_visitor *visitor);
+
 /* `files` supplies the names that BPF could not read, since their pages were not in memory. */
 const struct mono_code *jit_table_find(struct jit_table *table, uint64_t address,
 				       struct memory *files);

@@ -126,6 +126,12 @@ static bool mono_export(struct runtime *runtime, bool is_last)
 	return !jit->export.is_waiting;
 }
 
+static void mono_list_methods(struct runtime *runtime, struct memory *memory,
+			      struct method_visitor *visitor)
+{
+	jit_table_list_methods(&mono_of(runtime)->jit, memory, visitor);
+}
+
 static void mono_begin_report(struct runtime *runtime, struct target *target, struct memory *memory)
 {
 	struct mono *mono = mono_of(runtime);
@@ -337,10 +343,12 @@ static void mono_explain(struct runtime *runtime, const struct rec_death *death,
 const struct runtime_ops mono_ops = {
 	.name = "mono",
 	.launcher = "mono",
+	.breakpoint_misses =
+		"calls that were inlined, and methods that were compiled ahead of time",
 	.unwinds_overflows = true,
 	.inspect = mono_inspect,
 	.follow_code = mono_follow_code,
-	.follow_pauses = mono_follow_pauses,
+	.follow_events = mono_follow_events,
 	.follow_compilations = mono_follow_compilations,
 	.needs_file = mono_needs_file,
 	.counter_file = "/dev/shm/mono.",
@@ -351,6 +359,7 @@ const struct runtime_ops mono_ops = {
 	.export_code = mono_export,
 	.list_counters = mono_list_counters,
 	.find_service = mono_find_service,
+	.list_methods = mono_list_methods,
 	.add_metrics = mono_add_metrics,
 	.raw_family = &mono_raw_family,
 	.begin_report = mono_begin_report,

@@ -153,3 +153,12 @@ char *mono_class_name(struct memory *memory, uint64_t class)
 
 	return reader.peek.failed ? NULL : mono_spell_type(type);
 }
+
+char *mono_class_plain_name(struct memory *memory, uint64_t class)
+{
+	struct peek peek = { memory, false };
+	struct strbuf name = { 0 };
+
+	read_class_name(&peek, class, 0, &name);
+	return peek.failed || name.overflowed ? NULL : xstrdup(name.text);
+}

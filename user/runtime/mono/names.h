@@ -4,4 +4,7 @@
 #include "memory/memory.h"
 
 char *mono_method_name(struct memory *memory, uint64_t method);
+
+/* With its namespace and the classes around it, but no type arguments. */
+char *mono_class_plain_name(struct memory *memory, uint64_t class);
 char *mono_class_name(struct memory *memory, uint64_t class);
