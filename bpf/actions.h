@@ -65,8 +65,8 @@ static __always_inline void trace_fire(struct job *job, struct process *process,
 		snapshot_open(job, process, snapshot, 0, NULL);
 }
 
-/* Fires the job's event, in the thread that it is about. The registers are in job->regs. */
-__noinline int trace_fire_own(__u32 number)
+/* Does the event's actions and sends it, in the thread that it is about. */
+__noinline int trace_act_own(__u32 number)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct process *process = process_of(task);
@@ -76,7 +76,7 @@ __noinline int trace_fire_own(__u32 number)
 		return 0;
 
 	struct rec_event *record = &job->trace.record;
-	trace_record(number, process->verdict_ns != 0);
+	job_read_regs(job, task);
 	/* The signal that an action sends is an event too. */
 	if (process->verdict_ns)
 		record->actions &= ~ACTIONS_THAT_KILL;
@@ -90,4 +90,14 @@ __noinline int trace_fire_own(__u32 number)
 		snapshot_copy_own(job, process, snapshot, LANE_SELF);
 	job->head.lane = LANE_LIVE;
 	return 0;
+}
+
+/* Fires the job's event, which is about the current thread. */
+static __always_inline void trace_fire_own(struct job *job, struct process *process)
+{
+	trace_record(job->number, process->verdict_ns != 0);
+	if (job->trace.record.actions)
+		trace_act_own(job->number);
+	else
+		trace_send(job->number);
 }

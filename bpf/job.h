@@ -175,7 +175,8 @@ __noinline int job_claim(void)
 	return -1;
 }
 
-static __always_inline struct job *job_try(struct process *process, struct task_struct *task)
+static __always_inline struct job *job_try(struct process *process, struct task_struct *task,
+					   __u32 tid)
 {
 	struct job *job = job_at(job_claim());
 
@@ -185,7 +186,7 @@ static __always_inline struct job *job_try(struct process *process, struct task_
 	job->lost_records = 0;
 	job->used = sizeof(struct rec_head);
 	job->head.lane = LANE_LIVE;
-	job->head.tid = task_tid(task);
+	job->head.tid = tid;
 	job->head.process_key = process->key;
 	job->head.time_ns = bpf_ktime_get_boot_ns();
 	job->task = task;
@@ -199,7 +200,7 @@ static __always_inline struct job *job_try(struct process *process, struct task_
 /* Likewise, where the lack of a job may cost a report something. */
 static __always_inline struct job *job_begin(struct process *process, struct task_struct *task)
 {
-	struct job *job = job_try(process, task);
+	struct job *job = job_try(process, task, task_tid(task));
 
 	if (!job)
 		process_count_loss(process, 1);

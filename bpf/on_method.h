@@ -9,6 +9,20 @@ struct hook_news hook_news;
 DEFINE_HASH(breakpoints, BPF_MAP_TYPE_HASH, struct breakpoint_key, struct breakpoint, 4096,
 	    BPF_F_NO_PREALLOC);
 
+/* It takes several reads of the kernel's memory, which a thread's every call cannot afford. */
+static __always_inline __u32 own_tid(struct task_struct *task)
+{
+	struct thread_trace *thread = own_thread_trace();
+
+	if (!thread)
+		return task_tid(task);
+	if (thread->kernel_tid != task->pid) {
+		thread->kernel_tid = task->pid;
+		thread->tid = task_tid(task);
+	}
+	return thread->tid;
+}
+
 static __always_inline void hook_tell(const struct hook_call *call)
 {
 	if (call->kind == HOOK_LOADED)
@@ -35,7 +49,7 @@ static __always_inline int hook_hit(struct pt_regs *regs)
 		return 0;
 	}
 
-	struct job *job = job_try(process, task);
+	struct job *job = job_try(process, task, own_tid(task));
 	if (!job) {
 		trace_miss(process, call.kind);
 		return 0;
@@ -48,8 +62,7 @@ static __always_inline int hook_hit(struct pt_regs *regs)
 	job->trace.is_selected = call.is_selected;
 	job->trace.record.actions = call.actions & tracing.hook_actions;
 	job->trace.record.ticket = call.ticket;
-	job_read_regs(job, task);
-	trace_fire_own(job->number);
+	trace_fire_own(job, process);
 	job_end(job, process);
 	return 0;
 }
@@ -71,7 +84,7 @@ int on_breakpoint(void *context __attribute__((unused)))
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct process *process = process_of(task);
-	struct job *job = process ? job_try(process, task) : NULL;
+	struct job *job = process ? job_try(process, task, own_tid(task)) : NULL;
 	__u64 guard = 0;
 
 	if (process && !job)
@@ -89,7 +102,7 @@ int on_breakpoint(void *context __attribute__((unused)))
 		event_add_string(job, breakpoint->name, sizeof(breakpoint->name));
 		job->trace.is_selected = breakpoint->is_selected;
 		job->trace.method_triggers = breakpoint->triggers;
-		trace_fire_own(job->number);
+		trace_fire_own(job, process);
 	}
 	job_end(job, process);
 	return 0;

@@ -98,7 +98,7 @@ static __always_inline int probe_hit(void *context)
 	if (site->role != ROLE_NONE && site->role <= ROLE_COMPILED)
 		probe_count(job, site);
 	if (site->role != ROLE_NONE && site->role != ROLE_COMPILED)
-		probe_trace(job, site);
+		probe_trace(job, process, site);
 	if (site->verdict == SITE_ROUTINE) {
 		job->tier = TIER_ROUTINE;
 		probe_send(job, process, site, !process_code_is_known(process));

@@ -194,7 +194,7 @@ int on_signal_deliver(const __u64 *args)
 	death_review_own(job, process);
 	job_read_regs(job, task);
 	if (is_traced)
-		trace_signal_taken(job, number, (void *)args[1]);
+		trace_signal_taken(job, process, number, (void *)args[1]);
 	if (handled)
 		fault_keep(job, process, task, args);
 

@@ -4,8 +4,10 @@
 #include "event.h"
 
 struct thread_trace {
-	__u64 slots;   /* how many its buffer was given */
-	__s64 balance; /* its resumethis actions, less its suspendthis */
+	__u64 slots;	/* how many its buffer was given */
+	__s64 balance;	/* its resumethis actions, less its suspendthis */
+	__u32 tid;	/* once it has called a traced method */
+	int kernel_tid; /* that it had then; an exec may change both */
 };
 
 struct trace_config tracing;
@@ -112,59 +114,55 @@ static long slot_write(__u32 index, struct job_loop *loop)
 		return 1;
 	trace->key.index = number % trace->capacity;
 	trace->slot.number = 2 * number + (index != 0);
-	bpf_probe_read_kernel(trace->slot.bytes, SLOT_BYTES,
-			      (void *)&trace->record.event + part * SLOT_BYTES);
+	__builtin_memcpy(trace->slot.words, (__u64 *)&trace->record.event + part * SLOT_WORDS,
+			 SLOT_BYTES);
 	if (trace->is_minimal) {
-		struct trace_event *event = (void *)trace->slot.bytes;
+		struct trace_event *event = (void *)trace->slot.words;
 
 		event->marks = EVENT_MINIMAL;
 		event->text_size = 0;
 	}
+	trace->slot.check = slot_check(&trace->slot);
 
-	long err = trace->key.buffer >= BUFFER_PROCESS
-			   ? bpf_map_update_elem(&process_slots, &trace->key, &trace->slot, 0)
-			   : bpf_map_update_elem(&thread_slots, &trace->key, &trace->slot, 0);
-	trace->has_failed = err != 0;
-	return trace->has_failed;
+	void *table = trace->key.buffer >= BUFFER_PROCESS ? (void *)&process_slots : &thread_slots;
+	struct buffer_slot *slot = bpf_map_lookup_elem(table, &trace->key);
+	if (slot)
+		*slot = trace->slot;
+	else
+		trace->has_failed |= bpf_map_update_elem(table, &trace->key, &trace->slot, 0);
+	return 0;
 }
 
-/* Adds the event to a buffer, over its oldest. */
-__noinline int buffer_add(__u32 number, __u32 buffer, __u32 is_minimal)
+/* A global function, so that the verifier follows it once. */
+__noinline int slots_write(__u32 number, __u32 count)
 {
 	struct job_loop loop = { job_at(number) };
-	struct trace_state *state = loop.job ? trace_state_of(&loop.job->head.process_key) : NULL;
 
-	if (!state)
-		return 0;
+	if (loop.job)
+		bpf_loop(count, slot_write, &loop, 0);
+	return 0;
+}
 
-	struct job_trace *trace = &loop.job->trace;
+/* Adds the event to a buffer, over its oldest. `given` counts that buffer's slots, or is NULL. */
+static __always_inline void buffer_add(struct trace_loop *loop, __u32 buffer, __u64 *given,
+				       __u32 capacity, bool is_minimal)
+{
+	struct job_trace *trace = &loop->job->trace;
 	__u32 size = sizeof(struct trace_event) + (is_minimal ? 0 : trace->record.event.text_size);
 	__u64 count = (size + SLOT_BYTES - 1) / SLOT_BYTES;
 
-	trace->key = (struct slot_key){ loop.job->head.process_key, buffer, 0 };
+	trace->key = (struct slot_key){ loop->job->head.process_key, buffer, 0 };
 	trace->is_minimal = is_minimal;
-	trace->has_failed = false;
-	if (buffer == BUFFER_EXCEPTION) {
-		trace->first_slot = __sync_fetch_and_add(&state->exception_slots, count);
-		trace->capacity = EXCEPTION_SLOTS;
-	} else if (buffer == BUFFER_PROCESS) {
-		trace->first_slot = __sync_fetch_and_add(&state->process_slots, count);
-		trace->capacity = PROCESS_SLOTS;
-	} else {
-		struct thread_trace *thread = own_thread_trace();
-
-		trace->first_slot = thread ? __sync_fetch_and_add(&thread->slots, count) : 0;
-		trace->capacity = tracing.thread_slots;
-		trace->has_failed = !thread;
-		state->has_thread_slots = true;
+	trace->capacity = capacity;
+	trace->has_failed = !given;
+	if (given) {
+		trace->first_slot = __sync_fetch_and_add(given, count);
+		slots_write(loop->job->number, count);
 	}
-	if (!trace->has_failed)
-		bpf_loop(count, slot_write, &loop, 0);
 	if (trace->has_failed)
-		__sync_fetch_and_add(&state->unrecorded, 1);
+		__sync_fetch_and_add(&loop->state->unrecorded, 1);
 	else
-		__sync_fetch_and_add(&state->recorded, 1);
-	return 0;
+		__sync_fetch_and_add(&loop->state->recorded, 1);
 }
 
 static long slot_free(__u32 index, struct slot_key *key)
@@ -190,36 +188,46 @@ static __always_inline void buffer_free_own(struct job *job, struct task_struct 
  * Does the actions that switch tracing, and returns whether the event is to be traced. It is, if it
  * is the one that resumes or suspends.
  */
-__noinline int trace_switch(__u32 number)
+static __always_inline bool trace_switch(struct trace_state *state, struct thread_trace *thread,
+					 __u32 actions)
 {
-	struct job *job = job_at(number);
-	struct trace_state *state = job ? trace_state_of(&job->head.process_key) : NULL;
-
-	if (!state)
-		return 0;
-
-	const struct rec_event *record = &job->trace.record;
 	__u32 serial = tracing.suspension & ~1U;
 	__s64 balance = tracing.thread_balance;
 
-	if (!(PROCESS_POINTS >> (record->event.point & 31) & 1)) {
-		struct thread_trace *thread = own_thread_trace();
-
-		if (thread) {
-			thread->balance += !!(record->actions & ACTION_RESUME_THIS);
-			balance += thread->balance;
-			thread->balance -= !!(record->actions & ACTION_SUSPEND_THIS);
-		}
+	if (thread) {
+		thread->balance += actions / ACTION_RESUME_THIS & 1;
+		balance += thread->balance;
+		thread->balance -= actions / ACTION_SUSPEND_THIS & 1;
 	}
-	if (record->actions & ACTION_RESUME)
+	if (actions & ACTION_RESUME)
 		state->suspension = serial;
 
 	__u32 suspension = state->suspension;
 	if ((suspension & ~1U) != serial)
 		suspension = tracing.suspension;
-	if (record->actions & ACTION_SUSPEND)
+	if (actions & ACTION_SUSPEND)
 		state->suspension = serial | 1;
 	return balance >= 0 && !(suspension & 1);
+}
+
+/* Gives the event to the buffers among its destinations. */
+static __always_inline void buffers_add(struct trace_loop *loop, struct thread_trace *thread)
+{
+	const struct rec_event *record = &loop->job->trace.record;
+	struct trace_state *state = loop->state;
+	bool is_minimal = record->destinations & TO_MINIMAL;
+
+	if (record->destinations & TO_EXCEPTION)
+		buffer_add(loop, BUFFER_EXCEPTION, &state->exception_slots, EXCEPTION_SLOTS, false);
+	if (!(record->destinations & (TO_MINIMAL | TO_MAXIMAL)))
+		return;
+	if (PROCESS_POINTS >> (record->event.point & 31) & 1) {
+		buffer_add(loop, BUFFER_PROCESS, &state->process_slots, PROCESS_SLOTS, is_minimal);
+	} else {
+		state->has_thread_slots = true;
+		buffer_add(loop, record->event.tid, thread ? &thread->slots : NULL,
+			   tracing.thread_slots, is_minimal);
+	}
 }
 
 /* Finds the event's actions and destinations, and serves those that are in the kernel. */
@@ -239,19 +247,16 @@ __noinline int trace_record(__u32 number, __u32 is_dying)
 		return 0;
 	if (tracing.triggered >> point & 1)
 		bpf_loop(TRIGGERS_MAX, trigger_judge, &loop, 0);
-	if (trace_switch(number) && job->trace.is_selected)
+
+	struct thread_trace *thread = PROCESS_POINTS >> point & 1 ? NULL : own_thread_trace();
+	if (trace_switch(loop.state, thread, record->actions) && job->trace.is_selected)
 		record->destinations = tracing.destinations[point];
 	record->actions &= ~(ACTIONS_THAT_SWITCH | ACTION_SLEEP);
 	if (record->destinations & TO_COUNT)
 		__sync_fetch_and_add(&loop.state->counts[point], 1);
 	/* The threads of a dying process run on, over what led to its death. */
-	if (is_dying)
-		return 0;
-	if (record->destinations & TO_EXCEPTION)
-		buffer_add(number, BUFFER_EXCEPTION, false);
-	if (record->destinations & (TO_MINIMAL | TO_MAXIMAL))
-		buffer_add(number, PROCESS_POINTS >> point & 1 ? BUFFER_PROCESS : record->event.tid,
-			   record->destinations & TO_MINIMAL);
+	if (!is_dying)
+		buffers_add(&loop, thread);
 	return 0;
 }
 

@@ -13,7 +13,7 @@ static __always_inline struct job *trace_begin(struct process *process, struct t
 	if (!trace_wants(point))
 		return NULL;
 
-	struct job *job = job_try(process, task);
+	struct job *job = job_try(process, task, task_tid(task));
 	if (job)
 		event_begin(job, point);
 	else
@@ -93,8 +93,9 @@ static __always_inline void trace_signal_sent(struct process *process, struct ta
 	job_end(job, process);
 }
 
-/* The job is the current task's, and has its registers. */
-static __always_inline void trace_signal_taken(struct job *job, int number, const void *info)
+/* The job is the current task's. */
+static __always_inline void trace_signal_taken(struct job *job, struct process *process, int number,
+					       const void *info)
 {
 	struct trace_event *event = event_begin(job, POINT_SIGNAL_TAKEN);
 	struct siginfo_start start;
@@ -103,6 +104,6 @@ static __always_inline void trace_signal_taken(struct job *job, int number, cons
 	event_set(event, 0, number);
 	if (start.code > 0 && start.code != SI_KERNEL && signal_is_in(number, FAULT_SIGNALS))
 		event_set(event, 1, start.address);
-	trace_fire_own(job->number);
+	trace_fire_own(job, process);
 	job->tier = TIER_VERDICT;
 }

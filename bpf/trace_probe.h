@@ -106,7 +106,8 @@ __noinline int pause_describe(__u32 number)
 }
 
 /* The tally has seen the hit, and has left what it knows of a pause in the job. */
-static __always_inline void probe_trace(struct job *job, struct probe_site *site)
+static __always_inline void probe_trace(struct job *job, struct process *process,
+					struct probe_site *site)
 {
 	__u32 role = site->role;
 	bool is_event = role == ROLE_EVENT || role == ROLE_EVENT_IF_VALUED;
@@ -119,20 +120,20 @@ static __always_inline void probe_trace(struct job *job, struct probe_site *site
 	event_run_recipe(job, site);
 	if (is_event) {
 		if (role == ROLE_EVENT || event->marks & EVENT_VALUE_MARKS)
-			trace_fire_own(job->number);
+			trace_fire_own(job, process);
 		return;
 	}
 	gc_note_add(job->number, role);
 	if (role == ROLE_PAUSE_BEGIN && trace_wants(POINT_PAUSE_BEGIN)) {
 		event_begin(job, POINT_PAUSE_BEGIN);
-		trace_fire_own(job->number);
+		trace_fire_own(job, process);
 	}
 	if (role != ROLE_PAUSE_END)
 		return;
 	if (job->pause.ns && trace_wants(POINT_PAUSE_END)) {
 		event_set(event_begin(job, POINT_PAUSE_END), GC_PAUSE_NS, job->pause.ns);
-		trace_fire_own(job->number);
+		trace_fire_own(job, process);
 	}
 	if (pause_describe(job->number))
-		trace_fire_own(job->number);
+		trace_fire_own(job, process);
 }

@@ -65,8 +65,8 @@ static void method_consider(jvmtiEnv *jvmti, jmethodID id, const char *class_nam
 	release(jvmti, signature);
 }
 
-static void JNICALL on_class(jvmtiEnv *jvmti, JNIEnv *jni __attribute__((unused)),
-			     jthread thread __attribute__((unused)), jclass class)
+static void JNICALL on_class(jvmtiEnv *jvmti, UNUSED JNIEnv *jni, UNUSED jthread thread,
+			     jclass class)
 {
 	struct text name, slashed;
 	bool is_named = false;
@@ -89,8 +89,9 @@ static void JNICALL on_class(jvmtiEnv *jvmti, JNIEnv *jni __attribute__((unused)
 /* Breakpoints can be set only from now on. */
 static void JNICALL on_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
-	static const jvmtiEvent events[] = { JVMTI_EVENT_BREAKPOINT, JVMTI_EVENT_EXCEPTION_CATCH,
-					     JVMTI_EVENT_THREAD_END, JVMTI_EVENT_CLASS_PREPARE };
+	static const jvmtiEvent events[] = { JVMTI_EVENT_BREAKPOINT, JVMTI_EVENT_EXCEPTION,
+					     JVMTI_EVENT_EXCEPTION_CATCH, JVMTI_EVENT_THREAD_END,
+					     JVMTI_EVENT_CLASS_PREPARE };
 	jclass *classes;
 	jint count;
 
@@ -107,8 +108,7 @@ static void JNICALL on_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
  * A failure here would stop the JVM, so it only goes without. A JVM gives breakpoints to one agent,
  * so a debugger cannot be loaded too.
  */
-EXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options __attribute__((unused)),
-				 void *reserved __attribute__((unused)))
+EXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, UNUSED char *options, UNUSED void *reserved)
 {
 	jvmtiCapabilities capabilities = { .can_generate_breakpoint_events = true,
 					   .can_generate_exception_events = true,

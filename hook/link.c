@@ -16,11 +16,14 @@
 
 /* See HOOK_SITE. */
 __asm__(".pushsection .text\n"
+	".balign 32\n"
 	".globl " HOOK_SITE "\n"
 	".protected " HOOK_SITE "\n"
 	".type " HOOK_SITE ", @function\n" HOOK_SITE ":\n"
 	".cfi_startproc\n"
-	".byte 0x90, 0x0f, 0x1f, 0x44, 0x00, 0x00\n"
+	".byte 0x90\n"
+	".byte 0x0f, 0x1f, 0x44, 0, 0\n"
+	".byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0\n"
 	"ret\n"
 	".cfi_endproc\n"
 	".size " HOOK_SITE ", . - " HOOK_SITE "\n"

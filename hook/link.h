@@ -8,6 +8,7 @@
 #include "text.h"
 
 #define EXPORT __attribute__((visibility("default")))
+#define UNUSED __attribute__((unused))
 
 /* Returns NULL if there is no plan. */
 const struct hook_plan *link_open(void);

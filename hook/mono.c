@@ -28,7 +28,7 @@ static const struct method *method_learn(struct mono_method *id)
 	return methods_add(method);
 }
 
-static int on_compile(void *profiler __attribute__((unused)), struct mono_method *id)
+static int on_compile(UNUSED void *profiler, struct mono_method *id)
 {
 	const struct method *method = method_learn(id);
 
@@ -75,24 +75,22 @@ static void method_report(struct mono_method *id, enum tracepoint point, void *d
 	errno = saved_errno;
 }
 
-static void on_enter(void *profiler __attribute__((unused)), struct mono_method *id, void *context)
+static void on_enter(UNUSED void *profiler, struct mono_method *id, void *context)
 {
 	method_report(id, POINT_METHOD_ENTRY, context);
 }
 
-static void on_leave(void *profiler __attribute__((unused)), struct mono_method *id,
-		     void *detail __attribute__((unused)))
+static void on_leave(UNUSED void *profiler, struct mono_method *id, UNUSED void *detail)
 {
 	method_report(id, POINT_METHOD_EXIT, NULL);
 }
 
-static void on_unwind(void *profiler __attribute__((unused)), struct mono_method *id,
-		      void *exception)
+static void on_unwind(UNUSED void *profiler, struct mono_method *id, void *exception)
 {
 	method_report(id, POINT_METHOD_THROW, exception);
 }
 
-EXPORT void mono_profiler_init_jitscope(const char *description __attribute__((unused)))
+EXPORT void mono_profiler_init_jitscope(UNUSED const char *description)
 {
 	const struct hook_plan *opened = mono_profiler_create ? link_open() : NULL;
 

@@ -12,8 +12,10 @@ enum {
 	ELEMENT_R4,
 	ELEMENT_R8,
 	ELEMENT_PTR = 0x0f,
+	ELEMENT_VAR = 0x13,
 	ELEMENT_I = 0x18,
 	ELEMENT_U,
+	ELEMENT_MVAR = 0x1e,
 };
 
 void text_add_mono_class(struct text *text, struct mono_class *class)
@@ -52,14 +54,23 @@ static void text_add_integer(struct text *text, int element, const void *value)
 		text_add(text, "%" PRId64, (int64_t)(number << unused_bits) >> unused_bits);
 }
 
+/* Code that all reference types share has its parameter named so, as in T_REF. */
+static bool parameter_is_reference(struct mono_type *type)
+{
+	const char *name = mono_class_get_name(mono_class_from_mono_type(type));
+
+	return !strcmp(strrchr(name, '_') ?: "", "_REF");
+}
+
 static void text_add_value(struct text *text, struct mono_type *type, const void *value,
 			   size_t string_length)
 {
 	int element = mono_type_get_type(mono_type_get_underlying_type(type));
+	bool is_parameter = element == ELEMENT_VAR || element == ELEMENT_MVAR;
 
 	if (mono_type_is_byref(type))
 		text_add(text, "ref");
-	else if (!value)
+	else if (!value || (is_parameter && !parameter_is_reference(type)))
 		text_add(text, "?");
 	else if (element == ELEMENT_BOOLEAN)
 		text_add(text, *(const uint8_t *)value ? "true" : "false");
@@ -73,7 +84,7 @@ static void text_add_value(struct text *text, struct mono_type *type, const void
 		text_add(text, "%.17g", *(const double *)value);
 	else if (element == ELEMENT_PTR || element == ELEMENT_I || element == ELEMENT_U)
 		text_add(text, "0x%" PRIxPTR, *(const uintptr_t *)value);
-	else if (mono_type_is_reference(type))
+	else if (is_parameter || mono_type_is_reference(type))
 		text_add_object(text, *(struct mono_object *const *)value, string_length);
 	else
 		text_add_mono_class(text, mono_class_from_mono_type(type));

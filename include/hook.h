@@ -6,8 +6,11 @@
 #define HOOK_LIBRARY "libmono-profiler-jitscope.so"
 #define HOOK_PLAN "plan"
 
-/* It takes a struct hook_call. A one-byte nop is at its start, and a five-byte one after that. */
+/* It takes a struct hook_call, and has a nop of each size that some kernel probes fastest. */
 #define HOOK_SITE "jitscope_hook_site"
+#define HOOK_NOP_1 0
+#define HOOK_NOP_5 1
+#define HOOK_NOP_10 6
 
 /* The kinds below these are tracepoints. */
 enum hook_kind {

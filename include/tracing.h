@@ -68,7 +68,8 @@ struct trace_event {
 };
 _Static_assert(sizeof(struct trace_event) == 72, "stored in trace files");
 
-#define SLOT_BYTES 176
+#define SLOT_WORDS 21
+#define SLOT_BYTES (8 * SLOT_WORDS)
 #define SLOT_COST 256 /* of kernel memory, with its key and the table's own share */
 #define EVENT_SLOTS_MAX 6
 #define EVENT_TEXT_MAX (EVENT_SLOTS_MAX * SLOT_BYTES - 72)
@@ -88,8 +89,19 @@ struct slot_key {
 struct buffer_slot {
 	__u64 number; /* twice its place in all that the buffer was given; plus 1 past an event's
 			 first */
-	__u8 bytes[SLOT_BYTES];
+	__u64 words[SLOT_WORDS];
+	__u64 check; /* BPF writes in place, so a reader may catch a slot that is half new */
 };
+
+static inline __u64 slot_check(const struct buffer_slot *slot)
+{
+	__u64 check = slot->number;
+
+#pragma GCC unroll 32
+	for (int i = 0; i < SLOT_WORDS; i++)
+		check = (check << 7 | check >> 57) + slot->words[i];
+	return check;
+}
 
 /* The ways by which events leave the kernel. */
 enum trace_stream {

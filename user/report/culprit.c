@@ -1,8 +1,10 @@
 #include "report/culprit.h"
 
 #include <fnmatch.h>
+#include <linux/types.h>
 
 #include "base/alloc.h"
+#include "hook.h"
 #include "report/query.h"
 
 /* How far down a stack the function that began a deliberate death is looked for. */
@@ -146,6 +148,11 @@ static size_t frames_skip_death(const json_t *frames)
 {
 	size_t count = json_array_size(frames), at = 0;
 
+	/* A trigger action is about the method that called the hook library. */
+	if (member_equals(json_array_get(frames, 0), "name", HOOK_SITE))
+		while (at + 1 < count &&
+		       !member_equals(json_array_get(frames, at), "kind", "managed"))
+			at++;
 	for (size_t i = 0; i < count && i < DEATH_DEPTH_MAX; i++) {
 		const json_t *frame = json_array_get(frames, i);
 

@@ -114,13 +114,16 @@ static void variable_append(const char *name, char separator, const char *value)
 	setenv(name, joined, true);
 }
 
-/* Mono takes a profiler's name, and leaves the search for its file to the loader. */
+/*
+ * Mono takes a profiler's name, and leaves the search for its file to the loader. Code that it has
+ * compiled ahead of time calls no profiler, so that is not used.
+ */
 void hook_folder_export(const struct hook_folder *folder)
 {
 	cleanup(freep) char *agent = xasprintf("-agentpath:%s/" HOOK_LIBRARY, folder->path);
 
 	variable_append("JAVA_TOOL_OPTIONS", ' ', agent);
-	variable_append("MONO_ENV_OPTIONS", ' ', "--profile=jitscope");
+	variable_append("MONO_ENV_OPTIONS", ' ', "--profile=jitscope -O=-aot");
 	variable_append("LD_LIBRARY_PATH", ':', folder->path);
 }
 

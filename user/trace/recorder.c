@@ -24,7 +24,6 @@ void recorded_list_deinit(recorded_list *list)
 	vec_deinit(list);
 }
 
-/* A batch is read under the table's locks, so no slot is half new. */
 static void table_read(int map, uint64_t process_key, slot_list *slots)
 {
 	cleanup(freep) struct slot_key *keys = xzalloc(BATCH * sizeof(*keys));
@@ -56,7 +55,7 @@ static void event_assemble(const struct held_slot *first, size_t left, recorded_
 {
 	struct trace_event head;
 
-	memcpy(&head, first->slot.bytes, sizeof(head));
+	memcpy(&head, first->slot.words, sizeof(head));
 
 	size_t count = howmany(event_size(&head), SLOT_BYTES);
 	if (first->slot.number % 2 || count > MIN(left, EVENT_SLOTS_MAX))
@@ -64,11 +63,12 @@ static void event_assemble(const struct held_slot *first, size_t left, recorded_
 
 	cleanup(freep) uint8_t *bytes = xzalloc(count * SLOT_BYTES);
 	for (size_t i = 0; i < count; i++) {
-		if (first[i].key.process_key != first->key.process_key ||
+		if (first[i].slot.check != slot_check(&first[i].slot) ||
+		    first[i].key.process_key != first->key.process_key ||
 		    first[i].key.buffer != first->key.buffer ||
 		    first[i].slot.number != first->slot.number + 2 * i + (i != 0))
 			return;
-		memcpy(bytes + i * SLOT_BYTES, first[i].slot.bytes, SLOT_BYTES);
+		memcpy(bytes + i * SLOT_BYTES, first[i].slot.words, SLOT_BYTES);
 	}
 	if (head.marks & EVENT_MINIMAL)
 		memset(((struct trace_event *)bytes)->values, 0, sizeof(head.values));

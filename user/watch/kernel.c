@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "capture.skel.h"
+#include "hook.h"
 #include "watch/links.h"
 
 #define JOBS_PER_CPU 8
@@ -18,9 +19,9 @@
 #define CRASH_RESERVE_MIN (3U << 20) /* a whole stack, the mappings and the runtime's tables */
 #define VERDICT_RESERVE (64U << 10)
 #define SWEEP_RETRY_NS NS_PER_S
+#define SYSCALL_UPROBE 336
 #define TRACE_SLOTS (1U << 18) /* in each of the two tables */
 #define FULL_THREAD_BUFFERS_MIN 16
-#define SYSCALL_UPROBE 336
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr, which Debian 12's libbpf predates. */
@@ -359,14 +360,20 @@ static struct bpf_program *kernel_load_late(struct kernel *kernel, struct captur
 }
 
 /*
- * The file is this watcher's own, so the probe needs no pid, and is there before any process maps
- * it. Linux 6.18 turns a five-byte nop into a system call, which says ENXIO when it is made from
- * elsewhere. Earlier kernels are quick only with a one-byte nop.
+ * Since Linux 6.18 a probe on a long nop becomes a system call, which is far quicker than a trap.
+ * Made from elsewhere, that call fails in a way that tells which nop it takes.
  */
+static uint64_t kernel_quickest_nop(void)
+{
+	syscall(SYSCALL_UPROBE);
+	return errno == EPROTO ? HOOK_NOP_10 : errno == ENXIO ? HOOK_NOP_5 : HOOK_NOP_1;
+}
+
+/* The file is this watcher's own, so the probe needs no pid, and is there before any process is. */
 int kernel_attach_hook(struct kernel *kernel, int file_fd, uint64_t site_offset)
 {
 	cleanup(freep) char *path = xasprintf("/proc/self/fd/%d", file_fd);
-	const uint64_t offset = site_offset + (syscall(SYSCALL_UPROBE) < 0 && errno == ENXIO);
+	const uint64_t offset = site_offset + kernel_quickest_nop();
 	const uint64_t cookie = 0;
 	struct perf_event_attr event = { .type = kernel->uprobe_type,
 					 .uprobe_path = (uintptr_t)path,
