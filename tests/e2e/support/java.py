@@ -56,6 +56,9 @@ class Jdk:
     def metered_command(self, *steps: str, flags: Sequence[str] = ()) -> Command:
         return [self.program, "-Xmx32m", *flags, "-cp", jar(), "shop.Metered", *steps]
 
+    def traced_command(self, *steps: str, flags: Sequence[str] = ()) -> Command:
+        return [self.program, "-Xmx64m", *flags, "-cp", jar(), "trade.Traced", *steps]
+
     def hosted_command(self, *steps: str) -> Command:
         """The host has a gate of its own, before it loads the JVM."""
         return [_host(), self.libjvm, *self.options(), f"-Djava.class.path={jar()}", "shop/Target",
@@ -89,7 +92,7 @@ def jar() -> Path:
     folder, classes = cache_folder("java"), cache_folder("java-classes")
     tool(JDK_17.tool("javac"), *QUICK_TOOL, "-source", "8", "-target", "8", "-d", classes,
          SOURCES / "Target.java", SOURCES / "Busy.java", SOURCES / "Hot.java",
-         SOURCES / "Metered.java")
+         SOURCES / "Metered.java", SOURCES / "Traced.java")
     tool(JDK_17.tool("jar"), *QUICK_TOOL, "cfe", folder / "checkout.jar", "shop.Target", "-C",
          classes, ".")
     shutil.copy(library(), folder)

@@ -167,6 +167,16 @@ class Mono:
         return [self.program, *flags, self.metered_assembly(), *steps]
 
     @once_per_run
+    def traced_assembly(self) -> Path:
+        assembly = cache_folder(f"mono-{self.version}-traced") / "Traced.exe"
+        tool(self.prefix / "bin/mcs", "-debug", f"-out:{assembly}", SOURCES / "Traced.cs")
+        shutil.copy(library(), assembly.parent)
+        return assembly
+
+    def traced_command(self, *steps: str, flags: tuple[str, ...] = ()) -> list[str | Path]:
+        return [self.program, *flags, self.traced_assembly(), *steps]
+
+    @once_per_run
     def _host(self, linked):
         flags = ("-Wl,--no-as-needed", self.library, f"-Wl,-rpath,{self.library.parent}")
         output = self.assembly().with_name("linked-host" if linked else "loading-host")
