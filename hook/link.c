@@ -14,16 +14,16 @@
 #define DUMP_WAIT_MS 10000 /* for a dump to hold the thread itself, or for news that was lost */
 #define LOOK_MS 50
 
-/* See HOOK_SITE. */
+/*
+ * The nop is one byte. Newer kernels probe a long one a tenth faster, but through a trampoline, and
+ * a thread that a signal finds there cannot be unwound.
+ */
 __asm__(".pushsection .text\n"
-	".balign 32\n"
 	".globl " HOOK_SITE "\n"
 	".protected " HOOK_SITE "\n"
 	".type " HOOK_SITE ", @function\n" HOOK_SITE ":\n"
 	".cfi_startproc\n"
-	".byte 0x90\n"
-	".byte 0x0f, 0x1f, 0x44, 0, 0\n"
-	".byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0\n"
+	"nop\n"
 	"ret\n"
 	".cfi_endproc\n"
 	".size " HOOK_SITE ", . - " HOOK_SITE "\n"

@@ -62,12 +62,13 @@ static void method_report(struct mono_method *id, enum tracepoint point, void *d
 	if (!method)
 		return;
 	text_init(&text, method->name);
-	if (detail)
+	if (is_entry && method->match.wants_arguments) {
 		text_add_break(&text);
-	if (detail && is_entry)
 		text_add_mono_arguments(&text, id, detail, plan->string_length);
-	else if (detail)
+	} else if (!is_entry && detail) {
+		text_add_break(&text);
 		text_add_mono_class(&text, mono_object_get_class(detail));
+	}
 
 	depth -= !is_entry && depth && method->match.is_selected;
 	hold_thread(link_report(&method->match, point, depth, &text));

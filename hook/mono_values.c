@@ -97,6 +97,9 @@ void text_add_mono_arguments(struct text *text, struct mono_method *method,
 	struct mono_type *type;
 	void *at = NULL;
 
+	/* Mono 6.12 builds the context, but passes it to the profiler in the wrong place. */
+	if (!context)
+		return text_add(text, "(not given by this version of Mono)");
 	text_add(text, "(");
 	for (uint32_t i = 0; (type = mono_signature_get_params(signature, &at)); i++) {
 		void *value = mono_profiler_call_context_get_argument(context, i);

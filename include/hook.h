@@ -6,11 +6,8 @@
 #define HOOK_LIBRARY "libmono-profiler-jitscope.so"
 #define HOOK_PLAN "plan"
 
-/* It takes a struct hook_call, and has a nop of each size that some kernel probes fastest. */
+/* A function that takes a struct hook_call and does nothing. */
 #define HOOK_SITE "jitscope_hook_site"
-#define HOOK_NOP_1 0
-#define HOOK_NOP_5 1
-#define HOOK_NOP_10 6
 
 /* The kinds below these are tracepoints. */
 enum hook_kind {

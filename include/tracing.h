@@ -3,7 +3,7 @@
 
 #include "records.h"
 
-/* Trace files hold these numbers, so they never change. user/trace/points.c describes each. */
+/* Trace files hold these numbers, so they never change. user/event/points.c describes each. */
 enum tracepoint {
 	POINT_GC,
 	POINT_PAUSE_BEGIN,

@@ -11,6 +11,8 @@ burst     50,000 methods are compiled under --jitdump: is any lost, and what doe
 hot       a loop under `perf record`: how many samples are on its method and line?
 naming    mcs and javac under `perf record`: how many samples in generated code have no name?
 counters  `counters --once` beside jstat; the CPU time of sampling 20 processes
+recorder  mcs and javac with the default recorder, and with none
+calls     a call that `methods=` selects, and one that it does not; beside `mono --trace`
 """
 
 import argparse
@@ -24,19 +26,22 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import burst  # noqa: E402
+import calls  # noqa: E402
 import counters  # noqa: E402
 import hot  # noqa: E402
 import javac  # noqa: E402
 import latency  # noqa: E402
 import naming  # noqa: E402
 import overhead  # noqa: E402
+import recorder  # noqa: E402
 import script  # noqa: E402
 import threads  # noqa: E402
 import unwind  # noqa: E402
 from support.java import JDKS  # noqa: E402
 from support.targets import MONOS  # noqa: E402
 
-SHARED_BENCHMARKS = {"burst": burst, "hot": hot, "naming": naming, "counters": counters}
+SHARED_BENCHMARKS = {"burst": burst, "hot": hot, "naming": naming, "counters": counters,
+                     "recorder": recorder, "calls": calls}
 MONO_BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead, "script": script,
                    **SHARED_BENCHMARKS}
 JDK_BENCHMARKS = {"javac": javac, "threads": threads, **SHARED_BENCHMARKS}

@@ -72,6 +72,13 @@ def run_time_s(command: Command, folder: Path) -> float:
         return time.monotonic() - began
 
 
+def output_of(command: Command, folder: Path) -> str:
+    with start(command, folder) as process:
+        if process.finish().status != 0:
+            raise RuntimeError(f"failed: {process}")
+        return process.stdout
+
+
 def profile(scope: Command, folder: Path, with_lines: bool) -> list[Sample]:
     env = environment() | {"HOME": str(folder)}
     env["PATH"] += f":{Path(PERF).parent}"

@@ -239,11 +239,11 @@ class Switches(TraceCase):
 
     def test_the_counts_of_a_tracepoints_trigger(self):
         run = self.trace(f"{QUOTES},suspend,trigger=tpnid{{mt.0-1,resume,8,1}},"
-                         "trigger=group{Exit,suspend,6}", "quotes=20")
+                         "trigger=tpnid{mt.1,suspend,6}", "quotes=20")
         self.assertEqual(numbers(run), [4, 5, 6])
 
     def test_a_trigger_selects_its_own_methods_and_traces_none(self):
-        run = self.trace("count=mt,methods=*.order,trigger=method{*.price,resume}", "orders=3")
+        run = self.trace("count=mt,methods=*Desk.order,trigger=method{*Desk.price,resume}", "orders=3")
         self.assertEqual(counts(run), {"mt.0": 3, "mt.1": 3})
 
 

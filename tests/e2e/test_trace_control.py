@@ -52,7 +52,7 @@ class Control(TraceCase):
         return self.set_trace(watcher, "what").stdout
 
     def test_a_change_for_a_time_is_taken_back_and_later_ones_stay(self):
-        target = self.start_target("gate", "orders=10", "gate", "orders=10")
+        target = self.start_target("orders=1", "gate", "orders=10", "gate", "orders=10")
         watcher = self.start_watch([target.pid])
         self.set_trace(watcher, "print=exception,suspend,trigger=tpnid{gc.0,snap}", "--for", "0.5s")
         self.set_trace(watcher, "count=exception")

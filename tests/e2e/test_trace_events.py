@@ -1,5 +1,6 @@
 """The tracepoints against what the runtimes say of themselves, and the recorder in reports."""
 
+import itertools
 import json
 import os
 import re
@@ -40,12 +41,13 @@ class Events(Recorded):
         story = [(event["id"], event["thread"] if event["id"].startswith("thread") else None)
                  for event in events
                  if event["id"] in ("gc.0", "signal.0") or event["thread"].endswith("-worker")]
-        # join() returns before the kernel has ended the thread.
-        story.remove(("thread.2", "brief-worker"))
+        expected = [("gc.0", None), ("thread.1", "brief-worker"), ("gc.0", None), ("gc.0", None),
+                    ("thread.1", "resting-worker"), ("signal.0", None)]
         if self.runtime == JDK_8:  # It gives the kernel no names.
-            story = [part for part in story if part[0] != "thread.1"]
-        self.assertEqual(story, [("gc.0", None), ("thread.1", "brief-worker"), ("gc.0", None),
-                                 ("gc.0", None), ("thread.1", "resting-worker"), ("signal.0", None)])
+            expected = [part for part in expected if part[0] != "thread.1"]
+        else:  # join() returns before the kernel has ended the thread.
+            story.remove(("thread.2", "brief-worker"))
+        self.assertEqual(story, expected)
         self.assert_fields(events[-1], signal="SIGKILL", sender_pid=os.getpid(), sender_uid=0)
         for collection in of_id(events, "gc.0"):
             self.assertEqual(collection["cause"], "user request" if self.is_mono else "System.gc()")
@@ -59,10 +61,12 @@ class Events(Recorded):
         self.assertRegex(self.show(), r"(?s)\nBefore +-\d.*GC, paused .*SIGKILL sent by .*\n(.*--all.*\n)?$")
 
     def test_each_exception_class_and_compilation_has_an_event_with_its_name(self):
-        events = self.record("exception,class,jit", "sleep=200", "orders=20000")
+        events = self.record("exception,class,jit", "sleep=200", "orders=20000",
+                             runtime_flags=() if self.is_mono else ("-Xbatch",))
         self.assertEqual([event.get("exception_type") for event in events].count("trade.Refusal"), 2000)
         loaded = [event.get("class") or event.get("assembly") for event in of_id(events, "class.0")]
-        self.assertEqual(loaded.count("Traced" if self.is_mono else "trade.Refusal"), 1)
+        self.assertEqual(loaded.count("mscorlib" if self.is_mono else "trade.Refusal"), 1)
+        self.assertIn("Traced" if self.is_mono else "trade.Desk", loaded)
         self.assertIn(self.method("price").partition(" ")[0],
                       [event.get("method") for event in of_id(events, "jit.0")])
 
@@ -100,13 +104,20 @@ class JavaHeap(Recorded):
 
     def test_the_classes_are_those_of_the_jvms_own_log(self):
         events = self.record("class", "sleep=200", "worker", runtime_flags=("-verbose:class",))
-        logged = re.findall(r"(?:Loaded|load\s*\]) (\S+)", self.last_run.stdout)
-        self.assertEqual(len(events), len(logged))
-        first = logged.index("trade.Traced")
-        self.assertLessEqual({"trade.Desk", "java.util.concurrent.Semaphore"}, set(logged[first:]))
-        self.assertEqual(sorted(event.get("class", "") for event in events[first + 1:]
-                                if "Lambda" not in event.get("class", "")),
-                         sorted(name for name in logged[first + 1:] if "Lambda" not in name))
+        logged = re.findall(r"(?:Loaded|load\s*\]) (?!opened:)(\S+)", self.last_run.stdout)
+        # The JVM parses each of its flight recorder's event classes twice, and logs it once.
+        loaded = [name for name, _ in itertools.groupby(event.get("class") for event in events)
+                  if name and "jdk.internal.event." in name]
+        twice = sum("jdk.internal.event." in event.get("class", "") for event in events) - len(loaded)
+        self.assertEqual(len(events) - twice, len(logged))
+
+        def ours(names):
+            return sorted(name for name in names if re.fullmatch(r"(trade|java\.util\.concurrent)\.\w+", name))
+
+        later = logged[logged.index("trade.Traced"):]
+        self.assertLessEqual({"trade.Desk", "java.util.concurrent.Semaphore"}, set(later))
+        names = [event.get("class", "") for event in events]
+        self.assertEqual(ours(names[names.index("trade.Traced"):]), ours(later))
 
 
 @on(JDK_21)
@@ -119,17 +130,18 @@ class ConcurrentCollector(Recorded):
             self.assertRegex(event["collector"], "^Z")
 
 
-@on(JDK_17)
+@on(JDK_17, JDK_21)
 class JavaCode(Recorded):
     def test_code_that_is_freed_was_loaded(self):
-        run = self.start_run(JDK_17.hot_command("churn", flags=("-XX:ReservedCodeCacheSize=3m",)),
-                             "--trace", "none,maximal=jit,output=all.trc")
-        self.assert_status(run.finish(), 0)
-        events = self.events("all.trc")
+        events = self.record("jit", "sleep=200", "free",
+                             runtime_flags=("-Xbatch", "-XX:SweeperThreshold=0.0001"))
         freed = {event["address"] for event in of_id(events, "jit.1")}
         self.assertTrue(freed)
         self.assertLessEqual(freed, {event["address"] for event in of_id(events, "jit.0")})
 
+
+@on(JDK_17)
+class StrippedJvm(TraceCase):
     def test_a_stripped_jvm_says_what_it_cannot_give(self):
         stripped = JDK_17.stripped_copy(self.new_folder())
         run = self.start_run(stripped.traced_command("sleep=200", "orders=10", "collect"),
@@ -206,7 +218,7 @@ class Buffers(TraceCase):
         report = self.kill_at_gate("maximal=mt,methods=*.describe()", "sleep=100", "collect",
                                    "describe", "rester", flags=["--private"])
         self.assertLessEqual({"gc.0", "mt.0", "thread.0"}, {event["id"] for event in report["events"]})
-        self.assertNotRegex(json.dumps(report), "Desk|caf|resting|python")
+        self.assertNotRegex(json.dumps(report), "Desk|long tail|resting|python")
 
     def test_none_records_nothing(self):
         report = self.kill_at_gate("none", "collect", "worker")

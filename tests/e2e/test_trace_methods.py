@@ -10,8 +10,10 @@ from support import targets
 from support.case import NOBODY
 from support.java import JDKS
 from support.process import wait_until
-from support.targets import MONO_6_8, MONOS
+from support.targets import MONO_6_8, MONO_6_12, MONOS
 from support.trace_case import ALL_RUNTIMES, TraceCase, calls, counts, on, printed, totals
+
+NO_ARGUMENTS = "(not given by this version of Mono)"
 
 
 @on(*ALL_RUNTIMES)
@@ -36,6 +38,7 @@ class Calls(TraceCase):
                          "describe", "quotes")
         describe, quote = printed(run)
         self.assertEqual(describe.text.partition(" arguments ")[2],
+                         NO_ARGUMENTS if self.runtime == MONO_6_12 else
                          "(-7, 1099511627776, 0.25, true, 'x', "
                          r'"café \"\u001b[31m and a long tail that"..., null, trade.Desk)')
         self.assertEqual(quote.text, f">{self.method('quote')}")
@@ -138,6 +141,7 @@ class Generics(TraceCase):
     def test_shared_and_specialized_code_is_traced_with_its_arguments(self):
         run = self.trace("none,print=mt.0,methods=trade/Desk/Shelf*.put()", "shelve")
         self.assertEqual([line.text.partition(" arguments ")[2] for line in printed(run)],
+                         3 * [NO_ARGUMENTS] if self.runtime == MONO_6_12 else
                          ['("text", ref)', "(null, ref)", "(-5, ref)"])
 
 

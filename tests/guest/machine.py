@@ -18,7 +18,7 @@ INIT = """#!/bin/busybox sh
 mount -t proc none /proc
 mount -t sysfs none /sys
 mount -t devtmpfs none /dev
-mkdir -p /out /tmp /var/tmp /dev/shm
+mkdir -p /out /run /tmp /var/tmp /dev/shm
 cd /tmp
 sh /script
 stty -F /dev/ttyS1 raw

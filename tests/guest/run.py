@@ -36,6 +36,7 @@ def script():
     hot = shlex.join(map(str, MONO_6_8.hot_command("spin=1", "gate", "spin=600000")))
     metered = shlex.join(map(str, MONO_6_8.metered_command("gate", "collect", "tell", "gate",
                                                            "fault_write")))
+    traced = shlex.join(map(str, MONO_6_8.traced_command()))
     scrape = ("wget -q -O /out/metrics --header 'Accept: application/openmetrics-text' "
               "http://127.0.0.1:9400/metrics")
     return "\n".join([
@@ -64,6 +65,14 @@ def script():
         f"{JITSCOPE} top --format json >/out/top.json 2>/out/top.log; echo $target >/out/top.pid",
         f"{JITSCOPE} watch --dir /out/late -p $target >/out/late.log 2>&1 3>&- &",
         "until grep -q . /out/late.log; do sleep 1; done; exec 3>&-; wait",
+        f"{JITSCOPE} run --dir /out/traced --trace 'maximal=all,count=mt,methods=trade/Desk.price,"
+        "trigger=method{trade/Desk.price,jstacktrace,,9,1},method{trade/Desk.getNothing,abort}' "
+        f"-- {traced} sleep=5000 worker collect orders=10 nothing >/out/traced.log 2>&1",
+        f"{traced} quotes gate quotes=5 worker=2 <gate >compiled & exec 3>gate",
+        "target=$!; until grep -q ready compiled; do sleep 1; done",
+        f"{JITSCOPE} watch --dir /out/broken -p $target --trace count=mt,methods=trade/Desk.quote "
+        ">/out/broken.log 2>&1 3>&- &",
+        "until grep -q ready /out/broken.log || ! kill -0 $!; do sleep 1; done; exec 3>&-; wait",
         "ip link set lo up",
         f"{JITSCOPE} run --dir /out/metered --metrics-listen 9400 -- {metered} <gate >counted "
         "2>/out/metered.log & exec 3>gate",
@@ -92,6 +101,7 @@ class Guest(Case):
                  Path("/etc/mono/config"), Path("/usr/lib/mono/4.5/mscorlib.dll"),
                  *Path("/usr/lib/mono/aot-cache").glob("*/mscorlib.dll.so"),
                  *MONO_6_8.metered_assembly().parent.iterdir(), *jar().parent.iterdir(),
+                 *MONO_6_8.traced_assembly().parent.iterdir(),
                  *(path for path in small_jdk().home.rglob("*") if path.is_file())]
         kernel = machine.kernel_image(cls.metapackage, cls.cache)
         cls.results = machine.run(kernel, files, script())
@@ -178,6 +188,17 @@ class Guest(Case):
         metrics = Metrics(self.results["metrics"].decode())
         self.assertEqual(metrics.total("mono_gc_duration_seconds_count"), told)
         self.assertEqual(self.report("metered")["vitals_history"][-1]["gc_count"], told)
+
+    def test_hook_library_and_recorder(self):
+        report = self.report("traced")
+        self.assertEqual(report["cause"]["trigger"]["action"], "abort")
+        self.assert_fields(report["recorder"], counts={"mt.0": 10, "mt.1": 9, "mt.2": 1})
+        self.assertLessEqual({"gc.0", "jit.0", "exception.0", "thread.0", "thread.1", "mt.2"},
+                             {event["id"] for event in report["events"]})
+        self.assertRegex(self.results["traced.log"].decode(), r"\[2\] trade.Desk:order ")
+
+    def test_hardware_breakpoints(self):
+        self.assertRegex(self.results["broken.log"].decode(), r"count mt\.0 +7\n")
 
     def assert_idlers(self, report):
         idlers = [thread for thread in report["threads"] if not thread.get("main")]

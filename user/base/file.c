@@ -105,6 +105,8 @@ int file_view_copy(int fd, size_t size_max, struct file_view *ret)
 		return -errno;
 	if ((uint64_t)status.st_size > size_max)
 		return -EFBIG;
+	if (!status.st_size)
+		return -ENODATA;
 
 	void *data = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			  -1, 0);

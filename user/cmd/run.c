@@ -132,8 +132,9 @@ static int run_command(struct run *run, char **command)
 	if (err)
 		return STATUS_RUN_FAILED;
 	watcher_finish(watcher);
-	if (run->options.trace.hook)
-		run->options.trace.hook->is_needed = watcher_count_survivors(watcher);
+	/* A JVM does not start without an agent that it is given. */
+	if (run->options.trace.hook && watcher_count_survivors(watcher))
+		run->options.trace.hook->stays_for = "the processes that run on";
 	/* A script that fails after its program crashed has most likely failed of that. */
 	if (run->report && (run->report_rank == RANK_OWN || status))
 		run_print_report(run, watcher);

@@ -159,6 +159,8 @@ static int show_add_file(struct show *show, const char *path)
 	struct file_view view = { 0 };
 	int err = fd < 0 ? fd : file_view_copy(fd, SIZE_MAX, &view);
 
+	if (err == -ENODATA)
+		return log_fail(err, "%s is empty, and so not a trace file", path);
 	if (err)
 		return log_errno(err, "cannot read %s", path);
 	vec_push(&show->files, view);

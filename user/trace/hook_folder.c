@@ -93,9 +93,8 @@ void hook_folder_free(struct hook_folder *folder)
 	if (!folder)
 		return;
 	folder_remove(folder, HOOK_PLAN);
-	if (folder->is_needed) {
-		log_line("the hook library stays in %s, for the processes that run on",
-			 folder->path);
+	if (folder->stays_for) {
+		log_line("the hook library stays in %s, for %s", folder->path, folder->stays_for);
 	} else {
 		folder_remove(folder, HOOK_LIBRARY);
 		rmdir(folder->path);

@@ -7,15 +7,14 @@
 struct hook_folder {
 	char *path;
 	int library_fd, plan_fd;
-	uint64_t site_offset; /* in the library's file */
-	bool is_needed;	      /* a process runs on, which may yet start a runtime */
+	uint64_t site_offset;  /* in the library's file */
+	const char *stays_for; /* who needs the library after jitscope's end, or NULL */
 };
 
 /* Logs its failure. */
 int hook_folder_new(const struct trace_settings *settings, struct hook_folder **ret);
 
-/* Removes the folder, unless it is needed: a JVM does not start without an agent that it is given.
- */
+/* Removes the folder, unless the library stays. */
 void hook_folder_free(struct hook_folder *folder);
 DEFINE_CLEANUP(struct hook_folder *, hook_folder_free)
 

@@ -72,7 +72,10 @@ void dump_core(struct subject *subject, const struct dump_order *order)
 {
 	cleanup(freep) char *name = xasprintf("core.%s.%u.%04u.dmp", stamp_now().text,
 					      subject->process.pid, order->number);
+	struct hook_folder *hook = subject->context->engine->options.hook;
 
+	if (hook)
+		hook->stays_for = "the cores, which cannot be unwound without it";
 	dump_store(subject, order, "core", "cores", name, fill_core);
 }
 

@@ -19,7 +19,6 @@
 #define CRASH_RESERVE_MIN (3U << 20) /* a whole stack, the mappings and the runtime's tables */
 #define VERDICT_RESERVE (64U << 10)
 #define SWEEP_RETRY_NS NS_PER_S
-#define SYSCALL_UPROBE 336
 #define TRACE_SLOTS (1U << 18) /* in each of the two tables */
 #define FULL_THREAD_BUFFERS_MIN 16
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
@@ -359,21 +358,10 @@ static struct bpf_program *kernel_load_late(struct kernel *kernel, struct captur
 	return bpf_object__find_program_by_name((*copy)->obj, name);
 }
 
-/*
- * Since Linux 6.18 a probe on a long nop becomes a system call, which is far quicker than a trap.
- * Made from elsewhere, that call fails in a way that tells which nop it takes.
- */
-static uint64_t kernel_quickest_nop(void)
-{
-	syscall(SYSCALL_UPROBE);
-	return errno == EPROTO ? HOOK_NOP_10 : errno == ENXIO ? HOOK_NOP_5 : HOOK_NOP_1;
-}
-
 /* The file is this watcher's own, so the probe needs no pid, and is there before any process is. */
-int kernel_attach_hook(struct kernel *kernel, int file_fd, uint64_t site_offset)
+int kernel_attach_hook(struct kernel *kernel, int file_fd, uint64_t offset)
 {
 	cleanup(freep) char *path = xasprintf("/proc/self/fd/%d", file_fd);
-	const uint64_t offset = site_offset + kernel_quickest_nop();
 	const uint64_t cookie = 0;
 	struct perf_event_attr event = { .type = kernel->uprobe_type,
 					 .uprobe_path = (uintptr_t)path,

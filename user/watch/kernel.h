@@ -82,7 +82,7 @@ struct trace_maps kernel_trace_maps(const struct kernel *kernel);
 int kernel_follow_renames(struct kernel *kernel, bool follows);
 
 /* These two load their program when it is first needed, and return a link's descriptor. */
-int kernel_attach_hook(struct kernel *kernel, int file_fd, uint64_t site_offset);
+int kernel_attach_hook(struct kernel *kernel, int file_fd, uint64_t offset);
 int kernel_attach_breakpoint(struct kernel *kernel, uint32_t tid, uint64_t address);
 
 /* Runs the iterator over a process's threads. Returns how many bytes it printed, up to `size`. */

@@ -2,6 +2,9 @@
 package trade;
 
 import java.io.File;
+import java.lang.reflect.Method;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -131,6 +134,19 @@ public class Traced {
 		}
 	}
 
+	// Each round compiles a copy of quote(), in a class loader that then dies.
+	static void free() throws Exception {
+		URL[] path = { Traced.class.getProtectionDomain().getCodeSource().getLocation() };
+		for (int round = 0; round < 30; round++) {
+			try (URLClassLoader loader = new URLClassLoader(path, null)) {
+				Method quotes = loader.loadClass("trade.Traced").getDeclaredMethod("quotes", int.class);
+				quotes.setAccessible(true);
+				quotes.invoke(null, 1000);
+			}
+			System.gc();
+		}
+	}
+
 	static void run(String step, int count) throws Exception {
 		long start = System.nanoTime();
 
@@ -146,6 +162,7 @@ public class Traced {
 			break;
 		case "descend": Desk.descend(count); break;
 		case "collect": collect(count); break;
+		case "free": free(); break;
 		case "churn": churn(); break;
 		case "worker": work("brief-worker", count, false); break;
 		case "rester": work("resting-worker", count, true); break;
