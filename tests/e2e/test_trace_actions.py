@@ -178,7 +178,7 @@ class Deaths(TraceCase):
         self.assertNotIn("done orders", run.stdout)
         self.assertEqual(report["cause"]["trigger"]["action"], action)
         self.assertEqual(managed(reports.crashed_thread(report))[0], self.method("price"))
-        self.assertRegex(run.stderr, r"(?m)^CRASH .* in trade\.Desk.price")
+        self.assertRegex(run.stderr, r"(?m)^CRASH .* (in|called from) trade\.Desk.price")
         return run, report["cause"]
 
     def test_abort(self):

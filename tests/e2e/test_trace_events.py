@@ -10,10 +10,10 @@ from pathlib import Path
 from support import report as reports
 from support import targets
 from support.case import KILLED
-from support.java import JDK_8, JDK_17, JDK_21, JDKS
+from support.java import JDK_17, JDK_21, JDKS
 from support.process import tool, wait_until
 from support.targets import MONO_6_8, MONOS
-from support.trace_case import ALL_RUNTIMES, TraceCase, counts, on, printed
+from support.trace_case import ALL_RUNTIMES, COMPILED, TraceCase, counts, on, printed
 
 MIB = 1 << 20
 
@@ -41,13 +41,10 @@ class Events(Recorded):
         story = [(event["id"], event["thread"] if event["id"].startswith("thread") else None)
                  for event in events
                  if event["id"] in ("gc.0", "signal.0") or event["thread"].endswith("-worker")]
-        expected = [("gc.0", None), ("thread.1", "brief-worker"), ("gc.0", None), ("gc.0", None),
-                    ("thread.1", "resting-worker"), ("signal.0", None)]
-        if self.runtime == JDK_8:  # It gives the kernel no names.
-            expected = [part for part in expected if part[0] != "thread.1"]
-        else:  # join() returns before the kernel has ended the thread.
-            story.remove(("thread.2", "brief-worker"))
-        self.assertEqual(story, expected)
+        # join() returns before the kernel has ended the thread.
+        story.remove(("thread.2", "brief-worker"))
+        self.assertEqual(story, [("gc.0", None), ("thread.1", "brief-worker"), ("gc.0", None),
+                                 ("gc.0", None), ("thread.1", "resting-worker"), ("signal.0", None)])
         self.assert_fields(events[-1], signal="SIGKILL", sender_pid=os.getpid(), sender_uid=0)
         for collection in of_id(events, "gc.0"):
             self.assertEqual(collection["cause"], "user request" if self.is_mono else "System.gc()")
@@ -62,7 +59,7 @@ class Events(Recorded):
 
     def test_each_exception_class_and_compilation_has_an_event_with_its_name(self):
         events = self.record("exception,class,jit", "sleep=200", "orders=20000",
-                             runtime_flags=() if self.is_mono else ("-Xbatch",))
+                             runtime_flags=() if self.is_mono else COMPILED)
         self.assertEqual([event.get("exception_type") for event in events].count("trade.Refusal"), 2000)
         loaded = [event.get("class") or event.get("assembly") for event in of_id(events, "class.0")]
         self.assertEqual(loaded.count("mscorlib" if self.is_mono else "trade.Refusal"), 1)
