@@ -35,7 +35,7 @@ SHELL_FILES = .ci/run $(shell find demo scripts tests -name '*.sh' | sort)
 # Targets that install packages go on in a new make, which sees what they installed.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all have-packages deps demo test unit e2e guest-test bench lint format install uninstall \
+.PHONY: all have-packages deps demo test unit e2e guest-test vmtest bench lint format install uninstall \
 	clean
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -120,7 +120,10 @@ e2e: $(JITSCOPE)
 guest-test:
 	scripts/deps.sh install guest
 	$(SUBMAKE) all
-	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/guest/run.py $(BUILD)/guest
+	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/guest/run.py $(BUILD)/guest $(GUEST_FLAGS)
+
+vmtest:
+	$(SUBMAKE) guest-test GUEST_FLAGS=--long
 
 bench: $(JITSCOPE)
 	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/bench/run.py

@@ -2,6 +2,7 @@
 /* All BPF programs, in one object so that they share their maps. They capture and never unwind. */
 #include "on_lifecycle.h"
 #include "on_method.h"
+#include "on_oom.h"
 #include "on_probe.h"
 #include "on_signal.h"
 #include "on_sweep.h"

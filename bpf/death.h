@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cgroup.h"
 #include "fault.h"
 #include "mappings.h"
 #include "recipe_run.h"
@@ -157,10 +158,11 @@ static __always_inline void death_send_mappings(struct job *job)
 
 static __always_inline void death_send_record(struct job *job, struct process *process)
 {
-	job->death.lost_records = process->lost_records + job->lost_records;
-	job->death.recipes_cut = job->recipe.cut;
 	job->head.lane = LANE_PROCESS;
 	job->tier = TIER_VERDICT;
+	job_send_cgroup(job);
+	job->death.lost_records = process->lost_records + job->lost_records;
+	job->death.recipes_cut = job->recipe.cut;
 	job_send(job, &job->death.head, REC_DEATH, sizeof(job->death), true);
 }
 

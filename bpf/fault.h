@@ -23,11 +23,13 @@ static __always_inline bool signal_is_in(int number, __u64 set)
 	return number >= 1 && number <= 64 && (set & SIGNAL_BIT(number));
 }
 
-/* The kernel passes 0 and 1 in place of a siginfo, for "from a process" and "from the kernel". */
+/* The kernel passes 0 in place of a siginfo for "from a process", and this for itself. */
+#define SIGINFO_OF_KERNEL 1
+
 static __always_inline void siginfo_read(const void *info, struct siginfo_start *ret)
 {
-	*ret = (struct siginfo_start){ .code = (__u64)info == 1 ? SI_KERNEL : 0 };
-	if ((__u64)info > 1)
+	*ret = (struct siginfo_start){ .code = (__u64)info == SIGINFO_OF_KERNEL ? SI_KERNEL : 0 };
+	if ((__u64)info > SIGINFO_OF_KERNEL)
 		bpf_probe_read_kernel(ret, sizeof(*ret), info);
 }
 
@@ -47,6 +49,16 @@ static __always_inline void signal_describe(struct job *job, struct process *pro
 	} else if (process->sent_signal == (__u32)number) {
 		event->code = process->origin.code;
 		event->sender = process->origin.sender;
+	} else if (process->flags & PROCESS_FOUND && number != SIGKILL) {
+		/* It was a stranger when the signal was sent. */
+		struct task_struct *task = job->task, *leader = BPF_CORE_READ(task, group_leader);
+
+		event->sender.is_self = (__u32)start.pid == task_ns_tid(leader);
+		event->sender.known = true;
+		event->sender.pid = event->sender.is_self ? task_tid(leader) : 0;
+		event->sender.uid = start.uid;
+		if (event->sender.is_self)
+			bpf_core_read(event->sender.comm, COMM_SIZE, &leader->comm);
 	}
 }
 

@@ -110,6 +110,9 @@ struct job {
 	struct recipe_state recipe;
 	struct vma_cursor vma;
 	struct path_walk path;
+	struct cgroup *cgroup;
+	__u64 has_runtime;
+	struct process newcomer; /* zeroed, but for its key and flags */
 	struct pt_regs regs;
 	struct rec_thread thread;
 	struct rec_death death;
@@ -122,6 +125,9 @@ struct job {
 		struct rec_mapping mapping;
 		struct rec_probe probe;
 		struct rec_vitals sample;
+		struct rec_stranger stranger;
+		struct rec_flood flood;
+		struct rec_oom oom;
 		__u8 bytes[RECORD_FILL_MAX + sizeof(struct piece_head) + PIECE_MAX];
 	};
 };
@@ -175,7 +181,7 @@ __noinline int job_claim(void)
 	return -1;
 }
 
-static __always_inline struct job *job_try(struct process *process, struct task_struct *task,
+static __always_inline struct job *job_try(const struct process *process, struct task_struct *task,
 					   __u32 tid)
 {
 	struct job *job = job_at(job_claim());

@@ -129,7 +129,9 @@ static __always_inline void mapping_send_area(struct job *job, struct vm_area_st
 		mapping->offset = BPF_CORE_READ(vma, vm_pgoff) * PAGE_SIZE;
 		if (mapping_is_pristine(vma, vm_flags))
 			mapping->flags |= MAPPING_PRISTINE;
-		if (file == BPF_CORE_READ(mm, exe_file))
+		/* On overlayfs, the mapping has another file than the program, with its path. */
+		struct path *path = file_user_path(file);
+		if (BPF_CORE_READ(path, dentry) == BPF_CORE_READ(mm, exe_file, f_path.dentry))
 			mapping->flags |= MAPPING_MAIN;
 	}
 	mapping_send(job->number, (__u64)file, false);

@@ -2,58 +2,11 @@
 #pragma once
 
 #include "counting.h"
+#include "stranger.h"
 #include "trace_kernel.h"
 
 #define S_IFMT 0170000
 #define S_IFREG 0100000
-
-static const struct process blank_process;
-
-/* Puts the task's process in scope. Returns NULL if it is already, or if the table is full. */
-static __always_inline struct process *process_add(struct task_struct *task, __u32 flags)
-{
-	__u32 tgid = task->tgid;
-
-	if (bpf_map_update_elem(&processes, &tgid, &blank_process, BPF_NOEXIST))
-		return NULL;
-
-	struct process *process = process_of(task);
-	if (process) {
-		process->key = __sync_fetch_and_add(&last_process_key, 1) + 1;
-		process->flags = flags;
-	}
-	return process;
-}
-
-static __always_inline void process_send_mappings(struct job *job)
-{
-	job->tier = TIER_THREADS;
-	mappings_send(job->number);
-	/* A mapping of nothing ends the list, and wakes the reader. */
-	job->mapping = (struct rec_mapping){};
-	mapping_send(job->number, 0, true);
-}
-
-/* Announces a process, and what it has mapped unless that is just what its parent has. */
-static __always_inline void process_send(struct process *process, struct task_struct *task,
-					 __u32 event, __u64 parent_key)
-{
-	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-	struct job *job = job_begin(process, task);
-
-	if (!job)
-		return;
-	job->process = (struct rec_process){ .parent_key = parent_key, .event = event };
-	job->process.start_ns = BPF_CORE_READ(leader, start_boottime);
-	job->process.flags = process->flags;
-	job->process.pid = task_tid(leader);
-	job->process.ns_pid = task_ns_tid(leader);
-	job->process.exec_count = process->exec_count;
-	job_send(job, &job->process.head, REC_PROCESS, sizeof(job->process), true);
-	if (event != PROCESS_FORKED)
-		process_send_mappings(job);
-	job_end(job, process);
-}
 
 SEC("tp_btf/sched_process_fork")
 int on_fork(const __u64 *args)
@@ -65,14 +18,16 @@ int on_fork(const __u64 *args)
 		tally_count_thread(parent);
 		trace_thread_start(parent, task, parent_task);
 	}
-	if (!parent || task->tgid == parent_task->tgid || !(parent->flags & PROCESS_CHILDREN))
+	__u32 flags = parent ? parent->flags & (PROCESS_CHILDREN | PROCESS_FOUND) : 0;
+	if (!parent || !flags || task->tgid == parent_task->tgid ||
+	    (flags & PROCESS_FOUND && !task_is_in_host_scope(task)))
 		return 0;
 	/* What a crash handler forks, such as gdb or a watchdog, gets no report. */
 	if (parent->verdict_ns ||
 	    (parent->suspect.task == parent_task && suspect_is_in_handler(&parent->suspect)))
 		return 0;
 
-	struct process *process = process_add(task, PROCESS_CHILDREN);
+	struct process *process = process_add(task, flags);
 	if (process)
 		process_send(process, task, PROCESS_FORKED, parent->key);
 	else
@@ -97,16 +52,40 @@ static __always_inline void exec_judge(struct process *process, struct task_stru
 	job_end(job, process);
 }
 
+/* One that has died stays, so that its next report gets another id. */
+static __always_inline bool exec_ends_scope(struct process *process, struct task_struct *task)
+{
+	if (process->verdict_ns)
+		process->flags |= PROCESS_HAS_DIED;
+	if (process->flags != PROCESS_FOUND ||
+	    file_find_kind((__u64)BPF_CORE_READ(task, mm, exe_file)) == FILE_RUNTIME)
+		return false;
+
+	struct job *job = job_begin(process, task);
+	if (!job)
+		return false;
+	process_send_left(job);
+	job_end(job, process);
+	process_remove(task->tgid);
+	return true;
+}
+
 SEC("tp_btf/sched_process_exec")
 int on_exec(const __u64 *args)
 {
 	struct task_struct *task = (void *)args[0];
 	struct process *process = process_of(task);
 
+	if (process) {
+		exec_judge(process, task);
+		bpf_task_storage_delete(&threads, task);
+	}
+	if (has_host_scope && (!process || exec_ends_scope(process, task))) {
+		stranger_on_exec(task);
+		return 0;
+	}
 	if (!process)
 		return 0;
-	exec_judge(process, task);
-	bpf_task_storage_delete(&threads, task);
 	process->verdict_ns = process->provisional = 0;
 	process->suspect.task = NULL;
 	process->exec_count++;
@@ -135,24 +114,29 @@ int on_mmap(void *context __attribute__((unused)))
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct process *process = process_of(task);
-	struct job *job = process ? job_begin(process, task) : NULL;
+	struct pt_regs regs;
 
+	if (!process && !has_host_scope)
+		return 0;
+	bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task));
+
+	struct file *file = task_regular_file(task, regs_private_mmap_fd(&regs));
+	if (file && !process && has_host_scope)
+		process = stranger_on_mmap(task, file);
+
+	struct job *job = file && process ? job_begin(process, task) : NULL;
 	if (!job)
 		return 0;
-	job_read_regs(job, task);
 
-	struct file *file = task_regular_file(task, regs_private_mmap_fd(&job->regs));
-	if (file) {
-		struct mapped_file key = { process->key, process->exec_count, {} };
-		__u8 seen = true;
+	struct mapped_file key = { process->key, process->exec_count, {} };
+	__u8 seen = true;
 
-		file_read_id(file, &key.file);
-		if (!bpf_map_update_elem(&mapped_files, &key, &seen, BPF_NOEXIST)) {
-			job->tier = TIER_ROUTINE;
-			job->mapping = (struct rec_mapping){};
-			job->path.last_file = NULL;
-			mapping_send(job->number, (__u64)file, true);
-		}
+	file_read_id(file, &key.file);
+	if (!bpf_map_update_elem(&mapped_files, &key, &seen, BPF_NOEXIST)) {
+		job->tier = TIER_ROUTINE;
+		job->mapping = (struct rec_mapping){};
+		job->path.last_file = NULL;
+		mapping_send(job->number, (__u64)file, true);
 	}
 	job_end(job, process);
 	return 0;
@@ -196,7 +180,6 @@ int on_exit(const __u64 *args)
 {
 	struct task_struct *task = (void *)args[0];
 	struct process *process = process_of(task);
-	__u32 tgid = task->tgid;
 
 	if (!process)
 		return 0;
@@ -235,8 +218,6 @@ int on_exit(const __u64 *args)
 		process->suspect.task = NULL;
 	}
 	if (last)
-		bpf_map_delete_elem(&processes, &tgid);
-	if (last)
-		bpf_map_delete_elem(&snapshots, &tgid);
+		process_remove(task->tgid);
 	return 0;
 }

@@ -84,6 +84,39 @@ static __always_inline void probe_fatal(struct job *job, struct process *process
 	process->provisional = job->death.is_provisional;
 }
 
+struct site_key {
+	__u64 process_key, cookie;
+};
+
+struct site_rate {
+	__u64 since_ns, hits;
+};
+
+DEFINE_HASH(site_rates, BPF_MAP_TYPE_LRU_HASH, struct site_key, struct site_rate, 4096, 0);
+
+/* Tells user space of a site that is hit too often, once in each window. */
+__noinline int probe_check_rate(__u32 number, __u64 cookie, __u64 wanted_by)
+{
+	struct job *job = job_at(number);
+
+	if (!job || !host.probe_hits_max)
+		return 0;
+
+	struct site_key key = { job->head.process_key, cookie };
+	struct site_rate *rate = bpf_map_lookup_elem(&site_rates, &key);
+	struct site_rate first = { job->head.time_ns, 1 };
+
+	if (!rate) {
+		bpf_map_update_elem(&site_rates, &key, &first, BPF_NOEXIST);
+	} else if ((__s64)(job->head.time_ns - rate->since_ns) > (__s64)PROBE_WINDOW_NS) {
+		*rate = first;
+	} else if (__sync_fetch_and_add(&rate->hits, 1) == host.probe_hits_max) {
+		job->flood.wanted_by = wanted_by;
+		job_send(job, &job->flood.head, REC_FLOOD, sizeof(job->flood), true);
+	}
+	return 0;
+}
+
 static __always_inline int probe_hit(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -94,6 +127,7 @@ static __always_inline int probe_hit(void *context)
 
 	if (!job)
 		return 0;
+	probe_check_rate(job->number, cookie, site->wanted_by);
 	job_read_regs(job, task);
 	if (site->role != ROLE_NONE && site->role <= ROLE_COMPILED)
 		probe_count(job, site);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "on_oom.h"
 #include "trace_kernel.h"
 
 #define HANDLER_DEFAULT 0
@@ -60,8 +61,16 @@ int on_signal_generate(const __u64 *args)
 
 	if (target->tgid == (int)own_tgid && is_delivered)
 		origin_describe(args, &own_signals[index]);
+
+	/* It may be the OOM killer, but not in a task that is ending, as a namespace's first is. */
+	bool may_be_oom = number == SIGKILL && is_delivered && args[1] == SIGINFO_OF_KERNEL &&
+			  !(task->flags & PF_EXITING);
+	if (may_be_oom && !process && has_host_scope)
+		process = stranger_enrol_dying(target);
 	if (!process)
 		return 0;
+	if (may_be_oom)
+		kernel_kill_note(task, target);
 
 	struct signal_origin origin;
 
@@ -160,13 +169,27 @@ static __always_inline bool signal_judge(struct job *job, struct process *proces
 	return true;
 }
 
+/* A stranger is reported for a fault or an abort, and not for what others send it. */
+static __always_inline bool signal_is_own_doing(struct task_struct *task, int number,
+						const void *info)
+{
+	struct siginfo_start start;
+
+	siginfo_read(info, &start);
+	if (number == SIGABRT || start.code > 0)
+		return signal_is_in(number,
+				    FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS));
+	return signal_is_in(number, FAULT_SIGNALS) &&
+	       (__u32)start.pid == task_ns_tid(BPF_CORE_READ(task, group_leader));
+}
+
 SEC("tp_btf/signal_deliver")
 int on_signal_deliver(const __u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct process *process = process_of(task);
 
-	if (!process)
+	if (!process && !has_host_scope)
 		return 0;
 
 	int number = (int)args[0];
@@ -177,6 +200,11 @@ int on_signal_deliver(const __u64 *args)
 	bool deadly = number == SIGKILL ||
 		      (handler == HANDLER_DEFAULT && signal_is_in(number, CORE_SIGNALS) &&
 		       !(BPF_CORE_READ(task, signal, flags) & SIGNAL_UNKILLABLE));
+
+	if (!process && deadly && signal_is_own_doing(task, number, (void *)args[1]))
+		process = stranger_enrol_dying(task);
+	if (!process)
+		return 0;
 
 	/* Another handler may block the same signal, and then pass for the suspect's. */
 	if (!process->verdict_ns && process->suspect.task == task &&

@@ -107,6 +107,19 @@ static __always_inline void sweep_enrol(struct bpf_iter__task *context, struct t
 	request->mode = SWEEP_DONE;
 }
 
+/* Ends the job. */
+static __always_inline void sweep_ignore(struct job *job, struct process *process,
+					 struct task_struct *task)
+{
+	struct ignored_key key = task_ignored_key(task);
+	__u32 yes = true;
+
+	bpf_map_update_elem(&ignored, &key, &yes, BPF_ANY);
+	process_send_left(job);
+	job_end(job, process);
+	process_remove(task->tgid);
+}
+
 static __always_inline bool task_is_last_thread(struct task_struct *task)
 {
 	void *signal = BPF_CORE_READ(task, signal);
@@ -136,10 +149,23 @@ int on_sweep(struct bpf_iter__task *context)
 	}
 
 	struct process *process = process_of(task);
+	if (has_host_scope && request->mode == SWEEP_EXAMINE) {
+		pid_namespace_learn(own_task);
+		if (!process && stranger_examine(task))
+			bpf_seq_write(context->meta->seq, &own_tid, 1);
+		request->mode = SWEEP_DONE;
+		return 0;
+	}
+
 	struct job *job = process ? job_begin(process, task) : NULL;
 	if (!job)
 		return 0;
 
+	if (has_host_scope && request->mode == SWEEP_IGNORE) {
+		sweep_ignore(job, process, task);
+		request->mode = SWEEP_DONE;
+		return 0;
+	}
 	if (request->mode == SWEEP_LIST) {
 		process_send_mappings(job);
 		request->mode = SWEEP_DONE;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "pid.h"
+
+#include "host.h"
 #include "tally.h"
 #include "tracing.h"
 
@@ -57,14 +59,15 @@ DEFINE_HASH(processes, BPF_MAP_TYPE_HASH, __u32, struct process, PROCESSES_MAX, 
 DEFINE_HASH(controls, BPF_MAP_TYPE_HASH, __u64, struct process_control, PROCESSES_MAX, 0);
 DEFINE_HASH(threads, BPF_MAP_TYPE_TASK_STORAGE, int, struct thread, 0, BPF_F_NO_PREALLOC);
 DEFINE_HASH(mapped_files, BPF_MAP_TYPE_LRU_HASH, struct mapped_file, __u8, 8192, 0);
-DEFINE_HASH(books, BPF_MAP_TYPE_HASH, struct file_id, struct recipe_book, 128, BPF_F_NO_PREALLOC);
+DEFINE_HASH(books, BPF_MAP_TYPE_HASH, struct file_id, struct recipe_book, 1024, BPF_F_NO_PREALLOC);
 DEFINE_HASH(process_books, BPF_MAP_TYPE_HASH, struct process_book_key, struct recipe_book,
 	    PROCESSES_MAX, BPF_F_NO_PREALLOC);
 DEFINE_HASH(tallies, BPF_MAP_TYPE_HASH, __u64, struct tally, PROCESSES_MAX, BPF_F_NO_PREALLOC);
 DEFINE_HASH(plans, BPF_MAP_TYPE_HASH, __u64, struct counter_plan, PROCESSES_MAX, BPF_F_NO_PREALLOC);
-DEFINE_HASH(sites, BPF_MAP_TYPE_HASH, __u64, struct probe_site, 1024, 0);
+DEFINE_HASH(sites, BPF_MAP_TYPE_HASH, __u64, struct probe_site, 8192, 0);
 DEFINE_HASH(requests, BPF_MAP_TYPE_HASH, __u32, struct sweep_request, 256, 0);
 
+struct host_config host;
 struct sent_signal sent_signals[64];  /* by number, less one */
 struct signal_origin own_signals[64]; /* those last sent to jitscope, which may pass them on */
 __u64 last_process_key;
@@ -72,6 +75,7 @@ __u64 unwatched_processes; /* forks that found the table full */
 
 /* jitscope's own process and pid namespace, learnt when it enrols its first process. */
 __u32 own_tgid;
+__u64 own_program;
 __u64 own_pid_namespace;
 __u32 own_pid_level;
 
@@ -121,8 +125,9 @@ static __always_inline void pid_namespace_learn(struct task_struct *own_task)
 {
 	struct pid *pid = BPF_CORE_READ(own_task, thread_pid);
 
-	own_tgid = own_task->tgid;
+	own_program = (__u64)BPF_CORE_READ(own_task, mm, exe_file, f_inode);
 	own_pid_level = BPF_CORE_READ(pid, level);
 	struct upid *number = pid_number(pid, own_pid_level);
 	own_pid_namespace = (__u64)BPF_CORE_READ(number, ns);
+	own_tgid = own_task->tgid;
 }

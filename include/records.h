@@ -28,6 +28,13 @@ enum rec_kind {
 	REC_SNAPSHOT_END, /* struct rec_snapshot_end */
 	REC_VITALS,	  /* struct rec_vitals of tally.h */
 	REC_EVENT,	  /* struct rec_event of tracing.h */
+	REC_CGROUP, /* the head, then the parts of its path as a mapping has them; the last is empty
+		     */
+	REC_LEFT,   /* the head alone: the process lives on, out of scope */
+	REC_OOM,    /* these four are in host.h */
+	REC_FLOOD,
+	REC_ROOT,  /* a process has a root that user space does not hold */
+	REC_MOVED, /* a process has come into the cgroup */
 	REC_NUDGE, /* never from BPF: the head alone, to have a tracker look at its settings */
 };
 
@@ -66,18 +73,22 @@ struct file_id {
 enum process_event {
 	PROCESS_ENROLLED,
 	PROCESS_FORKED,
-	PROCESS_EXECUTED,
+	PROCESS_EXECUTED, /* or it is about to map a runtime */
+	PROCESS_DYING,
 };
 
 enum process_flag {
 	PROCESS_NAMED = 1,    /* the user named it, so its SIGKILL is worth a report */
 	PROCESS_CHILDREN = 2, /* what it forks is in scope too */
+	PROCESS_FOUND = 4,    /* by a scope of the host or a cgroup, which keeps only runtimes */
+	PROCESS_HAS_DIED = 8, /* and its handler has restarted it */
 };
 
 struct rec_process {
 	struct rec_head head;
 	__u64 parent_key;
 	__u64 start_ns;
+	__u64 root_key;
 	__u32 event; /* enum process_event */
 	__u32 flags; /* enum process_flag */
 	__u32 pid;
@@ -299,6 +310,8 @@ enum sweep_mode {
 	SWEEP_SNAPSHOT, /* likewise, for the open snapshot */
 	SWEEP_END_SNAPSHOT,
 	SWEEP_COUNT_SNAPSHOTS, /* as SWEEP_END_SNAPSHOT, but does nothing while one is open */
+	SWEEP_EXAMINE,	       /* enrols a stranger that has a runtime, and else prints a byte */
+	SWEEP_IGNORE,	       /* takes it out of that scope, until its next exec */
 };
 
 /* Keyed by the tid of the jitscope thread that reads the iterator. */

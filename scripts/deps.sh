@@ -60,6 +60,7 @@ needs_test() {
 		zstd tool zstd
 		g++ tool g++
 		gdb tool gdb
+		dwz tool dwz
 		binutils tool objcopy
 		linux-perf tool perf
 		mount tool mount

@@ -16,6 +16,8 @@ static const char help[] =
 	"\n"
 	"  run -- COMMAND...    start a program and report its crashes\n"
 	"  watch -p PID         report the crashes of running processes\n"
+	"  watch --all          or those of every process on the host, in any container\n"
+	"  ps                   list the JVMs and Monos of this host, and what works for each\n"
 	"  threads -p PID       print the stacks of a running process, without stopping it\n"
 	"  threads --core FILE  print the stacks in a core file\n"
 	"  counters -p PID      print the counters of a running JVM or Mono, once or as a stream\n"
@@ -37,9 +39,11 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "run", cmd_run },	      { "watch", cmd_watch },	  { "threads", cmd_threads },
-	{ "counters", cmd_counters }, { "crashes", cmd_crashes }, { "perf", cmd_perf },
-	{ "top", cmd_top },	      { "doctor", cmd_doctor },	  { "trace", cmd_trace },
+	{ "run", cmd_run },	    { "watch", cmd_watch },
+	{ "threads", cmd_threads }, { "counters", cmd_counters },
+	{ "crashes", cmd_crashes }, { "perf", cmd_perf },
+	{ "top", cmd_top },	    { "doctor", cmd_doctor },
+	{ "trace", cmd_trace },	    { "ps", cmd_ps },
 };
 
 int main(int argc, char **argv)

@@ -21,10 +21,12 @@ typedef __u32 __wsum;
 enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
+	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
 	BPF_MAP_TYPE_LRU_HASH = 9,
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_MAP_TYPE_TASK_STORAGE = 29,
 
+	BPF_ANY = 0,
 	BPF_NOEXIST = 1,
 	BPF_EXIST = 2,
 	BPF_F_NO_PREALLOC = 1,
@@ -52,6 +54,21 @@ struct siginfo_start {
 			unsigned int uid;
 		};
 	};
+};
+
+/* CO-RE finds their values. */
+enum cgroup_subsys_id {
+	memory_cgrp_id
+};
+
+enum memcg_stat_item {
+	MEMCG_NR_STAT
+};
+
+enum node_stat_item {
+	NR_ANON_MAPPED,
+	NR_FILE_PAGES,
+	NR_SHMEM
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -229,6 +246,41 @@ struct thread_struct {
 	unsigned long error_code;
 };
 
+struct kernfs_node {
+	const char *name;
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+	struct cgroup *dfl_cgrp;
+};
+
+struct page_counter {
+	atomic64_t usage;
+	unsigned long max;
+};
+
+struct memcg_vmstats {
+	long state[1];
+};
+
+struct mem_cgroup {
+	struct cgroup_subsys_state css;
+	struct page_counter memory;
+	struct memcg_vmstats *vmstats;
+};
+
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
@@ -253,6 +305,8 @@ struct task_struct {
 	sigset_t blocked;
 	unsigned long sas_ss_sp;
 	unsigned long sas_ss_size;
+	__u64 self_exec_id;
+	struct css_set *cgroups;
 	struct thread_struct thread;
 };
 

@@ -25,7 +25,7 @@ PROBING = re.compile(r"bpf_prog_|bpf_trace_run|uprobe|exc_int3|exc_debug")
 
 def own_time_s(watcher: Command, compiler: Command, folder: Path) -> float:
     """Without jitscope's start and end."""
-    timer = ["bash", "-c", 'TIMEFORMAT=%R; { time "$@" >/dev/null 2>&1; } 2>&1', "bash"]
+    timer = ["/bin/bash", "-c", 'TIMEFORMAT=%R; { time "$@" >/dev/null 2>&1; } 2>&1', "bash"]
     return float(output_of([*watcher, *timer, *compiler], folder))
 
 

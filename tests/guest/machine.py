@@ -1,6 +1,8 @@
 """Boots one of Debian's kernels under QEMU, with no network and no disk, to run a shell script."""
 
+import fcntl
 import io
+import lzma
 import re
 import shutil
 import subprocess
@@ -10,7 +12,7 @@ from pathlib import Path
 
 from support.process import tool
 
-TIMEOUT_S = 600
+TIMEOUT_S = 1800
 
 # The script leaves its results in /out, which goes to the host through the second serial port.
 INIT = """#!/bin/busybox sh
@@ -20,24 +22,31 @@ mount -t sysfs none /sys
 mount -t devtmpfs none /dev
 mkdir -p /out /run /tmp /var/tmp /dev/shm
 cd /tmp
-sh /script
+chmod 1777 /tmp /out /dev/shm
+sh /script >/out/script.log 2>&1
 stty -F /dev/ttyS1 raw
 tar -cz -C /out . >/dev/ttyS1
 poweroff -f
 """
 
 
-def kernel_image(metapackage: str, cache: Path) -> Path:
-    """Unpacks the kernel that the metapackage stands for, without installing it."""
+def kernel(metapackage: str, cache: Path) -> Path:
+    """A folder with the kernel that the metapackage stands for, and its overlayfs. Installs nothing."""
     package = re.search(r"Depends: (linux-image-\S+)", tool("apt-cache", "depends", metapackage))[1]
-    image = cache / package
-    if not image.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as folder:
+    kept = cache / f"{package}.files"
+    cache.mkdir(parents=True, exist_ok=True)
+    with open(cache / "lock", "w") as lock, tempfile.TemporaryDirectory(dir=cache) as name:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not kept.exists():
+            folder = Path(name)
             tool("apt-get", "download", package, cwd=folder)
-            tool("dpkg-deb", "--extract", *Path(folder).glob("*.deb"), folder)
-            shutil.move(*Path(folder).glob("boot/vmlinuz-*"), image)
-    return image
+            tool("dpkg-deb", "--extract", *folder.glob("*.deb"), folder)
+            (module,) = folder.rglob("overlay.ko*")
+            unpack = lzma.decompress if module.suffix == ".xz" else bytes
+            (folder / "boot/overlay.ko").write_bytes(unpack(module.read_bytes()))
+            shutil.move(*folder.glob("boot/vmlinuz-*"), folder / "boot/vmlinuz")
+            (folder / "boot").rename(kept)
+    return kept
 
 
 def _libraries(program: Path) -> list[Path]:
@@ -45,7 +54,7 @@ def _libraries(program: Path) -> list[Path]:
     return [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
 
 
-def _pack(files: list[Path], script: str, folder: Path) -> Path:
+def _pack(module: Path, files: list[Path], script: str, folder: Path) -> Path:
     root = folder / "root"
     for name in "bin", "dev", "proc", "sys":
         (root / name).mkdir(parents=True)
@@ -54,6 +63,7 @@ def _pack(files: list[Path], script: str, folder: Path) -> Path:
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, copy)
     shutil.copy(shutil.which("busybox"), root / "bin")
+    shutil.copy(module, root)
     (root / "script").write_text(script)
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
@@ -61,14 +71,14 @@ def _pack(files: list[Path], script: str, folder: Path) -> Path:
     return folder / "initrd"
 
 
-def run(kernel: Path, files: list[Path], script: str) -> dict[str, bytes]:
+def run(boot: Path, files: list[Path], script: str) -> dict[str, bytes]:
     """Returns the files that the script left in /out. `files` keep their paths in the guest."""
     with tempfile.TemporaryDirectory(prefix="jitscope-guest-") as name:
         folder = Path(name)
         console, results = folder / "console", folder / "results"
         subprocess.run(["qemu-system-x86_64", "-nic", "none", "-display", "none", "-no-reboot",
-                        "-smp", "2", "-m", "1G", "-kernel", kernel,
-                        "-initrd", _pack(files, script, folder),
+                        "-smp", "2", "-m", "1G", "-kernel", boot / "vmlinuz",
+                        "-initrd", _pack(boot / "overlay.ko", files, script, folder),
                         "-append", "console=ttyS0 quiet panic=-1",
                         "-serial", f"file:{console}", "-serial", f"file:{results}"],
                        stdin=subprocess.DEVNULL, check=True, timeout=TIMEOUT_S)

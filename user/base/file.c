@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
+#include "base/broker.h"
 
 /* Opening a FIFO or a device has effects, so the type is checked on an O_PATH descriptor. */
 static int reopen_regular(int opened)
@@ -36,6 +37,8 @@ static int open_below(int root_fd, const char *path, uint64_t refused)
 
 int file_open_in_root(int root_fd, const char *path)
 {
+	if (fd_is_broker(root_fd))
+		return broker_open(root_fd, path);
 	return open_below(root_fd, path, RESOLVE_NO_SYMLINKS);
 }
 

@@ -8,7 +8,10 @@
 
 #include "base/shared.h"
 
-/* Opens an absolute path below `root_fd`, with no symlink on the way. Returns a descriptor. */
+/*
+ * Opens an absolute path below `root_fd`, with no symlink on the way. Returns a descriptor. In a
+ * sandbox, `root_fd` is the socket of a broker that does that.
+ */
 int file_open_in_root(int root_fd, const char *path);
 
 /* Likewise, but links are followed as if `root_fd` were the root. */

@@ -1,6 +1,9 @@
 /* Messages for the user: one line each on stderr, safe for a terminal whatever they quote. */
 #pragma once
 
+/* Has this thread's messages start with that line of a file, until `path` is NULL. */
+void log_set_place(const char *path, unsigned line);
+
 /* Prints "jitscope: MESSAGE". */
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -3,6 +3,7 @@
 
 #include <linux/types.h>
 
+#include "host.h"
 #include "recipe.h"
 #include "records.h"
 #include "tally.h"

@@ -223,6 +223,15 @@ void board_set_roles(struct board *board, uint64_t key, unsigned roles)
 		gauge->entry.roles = roles;
 }
 
+void board_end(struct board *board, uint64_t key)
+{
+	lock_scope(&board->lock);
+
+	struct gauge *gauge = board_find(board, key);
+	if (gauge)
+		gauge_end(gauge);
+}
+
 static bool gauge_replica_is_taken(struct gauge *gauge, const char *service, uint32_t replica)
 {
 	vec_foreach(entry, &gauge->board->gauges) {

@@ -63,6 +63,9 @@ void board_add(struct board *board, uint64_t key, uint32_t pid, uint64_t start_n
 	       unsigned roles);
 void board_set_roles(struct board *board, uint64_t key, unsigned roles);
 
+/* For a process that has left the scope. */
+void board_end(struct board *board, uint64_t key);
+
 /* Whether each process has been read once, or has had some seconds for it. */
 bool board_is_ready(struct board *board);
 

@@ -25,6 +25,7 @@ static const struct family
 	unwatched = { "jitscope_unwatched_processes", FAMILY_COUNTER, "Processes that were not watched, since too many were in scope." },
 	unmetered = { "jitscope_unmetered_processes", FAMILY_COUNTER, "Processes whose counters were not read, since too many were in scope." },
 	unstored = { "jitscope_unstored_reports", FAMILY_COUNTER, "Reports that could not be written." },
+	throttled = { "jitscope_dropped_reports", FAMILY_COUNTER, "Reports that the rate limit kept from being stored." },
 	unsent = { "jitscope_agent_failures", FAMILY_COUNTER, "Times that the agent could not connect or send." };
 /* clang-format on */
 
@@ -77,5 +78,6 @@ void ledger_add_metrics(const struct ledger *ledger, struct series *series)
 	series_add(series, &unwatched, NULL, (double)losses[LOSS_UNWATCHED]);
 	series_add(series, &unmetered, NULL, (double)losses[LOSS_UNMETERED]);
 	series_add(series, &unstored, NULL, (double)losses[LOSS_UNSTORED]);
+	series_add(series, &throttled, NULL, (double)losses[LOSS_THROTTLED]);
 	series_add(series, &unsent, NULL, (double)losses[LOSS_AGENT]);
 }

@@ -9,6 +9,7 @@ enum loss {
 	LOSS_UNWATCHED, /* processes past the kernel's table */
 	LOSS_UNMETERED, /* processes past the board's */
 	LOSS_UNSTORED,	/* reports */
+	LOSS_THROTTLED, /* reports past the rate limit */
 	LOSS_AGENT,	/* attempts to send */
 	LOSS_COUNT,
 };

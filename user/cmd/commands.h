@@ -12,6 +12,7 @@ int cmd_run(int argc, char **argv);
 int cmd_watch(int argc, char **argv);
 int cmd_threads(int argc, char **argv);
 int cmd_counters(int argc, char **argv);
+int cmd_ps(int argc, char **argv);
 int cmd_top(int argc, char **argv);
 int cmd_crashes(int argc, char **argv);
 int cmd_trace(int argc, char **argv);

@@ -9,9 +9,11 @@
 #include "cmd/options.h"
 #include "cmd/show.h"
 #include "report/file.h"
+#include "report/selection.h"
 #include "report/store.h"
 #include "report/summary.h"
 #include "report/symbolize.h"
+#include "report/throttle.h"
 #include "report/view.h"
 
 struct request {
@@ -19,6 +21,8 @@ struct request {
 	const char *operand;
 	bool help;
 	struct show show;
+	struct report_filter filter;
+	enum grouping grouping;
 };
 
 struct action {
@@ -29,7 +33,7 @@ struct action {
 };
 
 static const char help[] =
-	"Usage: jitscope crashes [list] [--dir DIR] [--format text|json]\n"
+	"Usage: jitscope crashes [list] [OPTION...]\n"
 	"       jitscope crashes show [ID | FILE] [OPTION...]\n"
 	"\n"
 	"'list' prints the crash reports and snapshots, newest last. 'show' prints one, by\n"
@@ -39,9 +43,43 @@ static const char help[] =
 	"  --format FORMAT  text (default) or json; for show also mono, as Mono's own crash file\n"
 	"  -h, --help       print this help\n"
 	"\n"
+	"For list:\n"
+	"  --fingerprint START  only the reports of that bug\n"
+	"  --service PATTERN    of that service or unit, or of the container whose id starts so\n"
+	"  --cause WORD         of that kind, signal or exception, as in oom-kill or SIGSEGV\n"
+	"  --since TIME, --until TIME  so long ago (2h), the last 14:03, or a date and time\n"
+	"  --group KEY          count them by fingerprint, service, cause, hour or day\n"
+	"\n"
 	"For show:\n" SHOW_HELP;
 
+enum {
+	OPTION_FINGERPRINT = 512,
+	OPTION_SERVICE,
+	OPTION_CAUSE,
+	OPTION_SINCE,
+	OPTION_UNTIL,
+	OPTION_GROUP,
+};
+
+/* clang-format off */
+#define SELECTION_OPTIONS \
+	{ "fingerprint", required_argument, NULL, OPTION_FINGERPRINT }, \
+	{ "service", required_argument, NULL, OPTION_SERVICE }, \
+	{ "cause", required_argument, NULL, OPTION_CAUSE }, \
+	{ "since", required_argument, NULL, OPTION_SINCE }, \
+	{ "until", required_argument, NULL, OPTION_UNTIL }, \
+	{ "group", required_argument, NULL, OPTION_GROUP }
+/* clang-format on */
+
+static const struct option any_options[] = {
+	{ "dir", required_argument, NULL, 'd' },
+	SELECTION_OPTIONS,
+	SHOW_OPTIONS,
+	{ 0 },
+};
+
 static const struct option list_options[] = {
+	SELECTION_OPTIONS,
 	{ "dir", required_argument, NULL, 'd' },
 	{ "format", required_argument, NULL, 'l' },
 	{ "help", no_argument, NULL, 'h' },
@@ -68,6 +106,35 @@ static int parse_list_format(const struct action *action, const char *word, enum
 	return 0;
 }
 
+static int parse_selection(int option, const char *value, struct request *request)
+{
+	struct report_filter *filter = &request->filter;
+
+	switch (option) {
+	case OPTION_FINGERPRINT:
+		filter->fingerprint = value;
+		break;
+	case OPTION_SERVICE:
+		filter->service = value;
+		break;
+	case OPTION_CAUSE:
+		filter->cause = value;
+		break;
+	case OPTION_GROUP:
+		request->grouping = grouping_parse(value);
+		if (request->grouping)
+			return 0;
+		return usage_error(
+			"crashes",
+			"--group takes fingerprint, service, cause, hour or day, not '%s'", value);
+	default:
+		return parse_moment("crashes", option == OPTION_SINCE ? "--since" : "--until",
+				    value,
+				    option == OPTION_SINCE ? &filter->since_ns : &filter->until_ns);
+	}
+	return *value ? 0 : usage_error("crashes", "a filter is empty");
+}
+
 static int parse_option(const struct action *action, int option, char **argv,
 			struct request *request)
 {
@@ -80,6 +147,8 @@ static int parse_option(const struct action *action, int option, char **argv,
 	case 'h':
 		request->help = true;
 		return 0;
+	case OPTION_FINGERPRINT ... OPTION_GROUP:
+		return parse_selection(option, optarg ?: "", request);
 	default:
 		return show_parse_option(&request->show, action->name, option, argv);
 	}
@@ -118,13 +187,27 @@ static int run_list(struct request *request)
 
 	if (err)
 		return err;
+
+	size_t stored = json_array_size(summaries);
+	/* The counts of dropped reports have no times. */
+	cleanup(json_decrefp) json_t *drops =
+		request->filter.since_ns || request->filter.until_ns ? NULL : drops_load(store);
+
+	summaries_filter(summaries, &request->filter);
+
+	cleanup(json_decrefp) json_t *groups =
+		request->grouping ? summaries_group(summaries, request->grouping, drops) : NULL;
 	if (request->show.format == FORMAT_JSON)
-		report_print_json(stdout, summaries);
+		report_print_json(stdout, groups ?: summaries);
+	else if (json_array_size(groups) > 0)
+		groups_print_text(stdout, groups, request->grouping, request->show.text.colour);
 	else if (json_array_size(summaries) > 0)
 		summaries_print_text(stdout, summaries, request->show.text.colour);
+	else if (stored)
+		log_line("none of the %zu reports in %s matches", stored, request->dir);
 	else if (!skipped)
 		log_line("no crash reports in %s", request->dir);
-	return skipped && json_array_size(summaries) == 0 ? -EBADMSG : 0;
+	return skipped && !stored ? -EBADMSG : 0;
 }
 
 static int load_stored(const struct request *request, json_t **ret, struct report_history *history)
@@ -192,7 +275,7 @@ static const char *find_action_word(int argc, char **argv)
 
 	optind = 0;
 	/* With "-" first, getopt returns each operand as option 1 and reorders nothing. */
-	while ((option = getopt_long(argc, argv, "-:h", show_options, NULL)) != -1)
+	while ((option = getopt_long(argc, argv, "-:h", any_options, NULL)) != -1)
 		if (option == 1)
 			return optarg;
 	return optind < argc ? argv[optind] : NULL;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "cmd/commands.h"
+#include "cmd/settings.h"
 #include "watch/kernel.h"
 #include "watch/watcher.h"
 
@@ -25,8 +26,18 @@ enum feature_option {
 	OPTION_METRICS_RAW,
 	OPTION_TOKEN_FILE,
 	OPTION_AGENT,
+	OPTION_CONFIG,
+	OPTION_CHECK_CONFIG,
+	OPTION_NO_UPROBES, /* from here to the rate limit, a running watcher can change them */
+	OPTION_PROBE_RATE,
+	OPTION_KEEP_SIZE,
+	OPTION_KEEP_SNAPSHOTS,
+	OPTION_KEEP_AGE,
+	OPTION_RATE_LIMIT,
 	OPTION_OWN, /* the first that a command may use */
 };
+
+#define FLAG_ONLY_FEATURES OPTION_CONFIG, OPTION_CHECK_CONFIG, 'h'
 
 /* clang-format off */
 #define FEATURE_OPTIONS \
@@ -46,6 +57,14 @@ enum feature_option {
 	{ "metrics-raw", required_argument, NULL, OPTION_METRICS_RAW }, \
 	{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE }, \
 	{ "agent", required_argument, NULL, OPTION_AGENT }, \
+	{ "config", required_argument, NULL, OPTION_CONFIG }, \
+	{ "check-config", no_argument, NULL, OPTION_CHECK_CONFIG }, \
+	{ "no-uprobes", no_argument, NULL, OPTION_NO_UPROBES }, \
+	{ "probe-rate", required_argument, NULL, OPTION_PROBE_RATE }, \
+	{ "keep-size", required_argument, NULL, OPTION_KEEP_SIZE }, \
+	{ "keep-snapshots", required_argument, NULL, OPTION_KEEP_SNAPSHOTS }, \
+	{ "keep-age", required_argument, NULL, OPTION_KEEP_AGE }, \
+	{ "rate-limit", required_argument, NULL, OPTION_RATE_LIMIT }, \
 	{ "help", no_argument, NULL, 'h' }
 
 #define FEATURES_HELP \
@@ -65,6 +84,17 @@ enum feature_option {
 	"  --perf-map             keep the names of that code in /tmp/perf-PID.map\n" \
 	"  --capture-buffer SIZE  kernel memory for stacks: 4M, 8M, ... 1G (default 64M)\n" \
 	"  --debuginfod           fetch debug files from the servers in $DEBUGINFOD_URLS\n" \
+	"  --no-uprobes           put no probe into any process\n" \
+	"  --config FILE          read these options, one a line, as in 'dir = /srv/jitscope'; flags win\n" \
+	"  --check-config         check the options and that file, and do nothing\n" \
+	"\n" \
+	"These take 'none' too. That is their default, but with 'watch --all' and '--cgroup':\n" \
+	"  --keep-size SIZE       the most for crash reports, shared fairly between services (1G)\n" \
+	"  --keep-snapshots SIZE  the most for snapshots (256M)\n" \
+	"  --keep-age TIME        remove reports that are older (30d)\n" \
+	"  --rate-limit N/TIME    the most reports of one bug in one service (100/h)\n" \
+	"  --probe-rate N         shed a probe that is hit more than N times a second (20000)\n" \
+	"\n" \
 	"  -h, --help             print this help\n"
 /* clang-format on */
 
@@ -74,8 +104,12 @@ enum feature_option {
 		.export.dump_limit = DUMP_BYTES_DEFAULT, .trace.cooldown_ns = 60 * NS_PER_S \
 	}
 
-/* Takes what getopt_long returned. Anything but a feature is a usage error, and is logged. */
-int feature_parse(const char *command, int option, char **argv, struct watch_options *options);
+/* `value` must outlive the options. A usage error is logged. */
+int feature_parse(const char *command, int option, const char *value,
+		  struct watch_options *options);
+
+/* Says that --check-config found nothing wrong, and returns the exit status. */
+int feature_tell_checked(const struct settings *flags);
 
 int parse_dump_limit(const char *command, const char *text, uint64_t *ret);
 

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "base/moment.h"
 
 int usage_error(const char *command, const char *format, ...)
 {
@@ -36,6 +38,15 @@ int parse_text_or_json(const char *command, const char *word, bool *ret_is_json)
 	if (*ret_is_json || strcasecmp(word, "text") == 0)
 		return 0;
 	return usage_error(command, "--format takes text or json, not '%s'", word);
+}
+
+int parse_moment(const char *command, const char *flag, const char *word, uint64_t *ret_ns)
+{
+	if (moment_parse(word, clock_read_ns(CLOCK_REALTIME), ret_ns))
+		return 0;
+	return usage_error(command,
+			   "%s takes a time such as 15m, 14:03 or '2026-03-12 14:03', not '%s'",
+			   flag, word);
 }
 
 int flush_output(void)

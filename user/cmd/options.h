@@ -15,6 +15,9 @@ int parse_pids(const char *command, const char *list, pid_list *pids);
 /* The value of a --format that has these two forms. Anything else is a usage error. */
 int parse_text_or_json(const char *command, const char *word, bool *ret_is_json);
 
+/* Likewise, the value of a --since or an --until. */
+int parse_moment(const char *command, const char *flag, const char *word, uint64_t *ret_ns);
+
 /* Both log a failure to write to stdout. */
 int flush_output(void);
 int print_help(const char *text);

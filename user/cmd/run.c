@@ -25,6 +25,7 @@ enum {
 };
 
 struct run {
+	struct settings settings;
 	struct watch_options options;
 	const char *user;
 	struct launch launch;
@@ -51,6 +52,15 @@ static const struct option options[] = {
 	{ 0 },
 };
 
+static const struct syntax syntax = {
+	"run",
+	"+:h",
+	options,
+	OPTION_CONFIG,
+	(const int[]){ FLAG_ONLY_FEATURES, 0 },
+	(const int[]){ 0 },
+};
+
 static void run_forget_report(struct run *run)
 {
 	json_decref(run->report);
@@ -61,6 +71,7 @@ static void run_deinit(struct run *run)
 {
 	run_forget_report(run);
 	watch_options_deinit(&run->options);
+	settings_deinit(&run->settings);
 }
 
 /* Wrappers such as strace and timeout raise the signal that their child died of. */
@@ -161,24 +172,35 @@ static int run_check_trace(struct run *run, const char *program)
 	return trace_flags_check(&run->options);
 }
 
+static int run_apply(void *context, int option, const char *value)
+{
+	struct run *run = context;
+
+	if (option != OPTION_USER)
+		return feature_parse("run", option, value, &run->options);
+	run->user = value;
+	return 0;
+}
+
 int cmd_run(int argc, char **argv)
 {
+	cleanup(settings_deinit) struct settings flags = { 0 };
 	cleanup(run_deinit) struct run run = { .options = FEATURE_DEFAULTS };
-	int option;
 
-	opterr = 0;
-	while ((option = getopt_long(argc, argv, "+:h", options, NULL)) != -1) {
-		if (option == 'h')
-			return print_help(help) ? STATUS_RUN_FAILED : 0;
-		if (option == OPTION_USER)
-			run.user = optarg;
-		else if (feature_parse("run", option, argv, &run.options))
-			return STATUS_RUN_FAILED;
-	}
+	if (settings_read_flags(&syntax, argc, argv, &flags))
+		return STATUS_RUN_FAILED;
+	if (settings_have(&flags, 'h'))
+		return print_help(help) ? STATUS_RUN_FAILED : 0;
+	if (settings_read_file(&syntax, &flags, &run.settings) ||
+	    settings_apply(&run.settings, run_apply, &run))
+		return STATUS_RUN_FAILED;
 	if (trace_flags_ask_help(&run.options))
 		return print_help(trace_options_help) ? STATUS_RUN_FAILED : 0;
 	if (run_heed_environment(&run) || feature_check("run", &run.options))
 		return STATUS_RUN_FAILED;
+	if (settings_have(&flags, OPTION_CHECK_CONFIG))
+		return run_check_trace(&run, argv[optind] ?: "") ? STATUS_RUN_FAILED
+								 : feature_tell_checked(&flags);
 	if (optind == argc) {
 		usage_error("run", "there is no command to run");
 		return STATUS_RUN_FAILED;

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/moment.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/options.h"
@@ -66,15 +65,6 @@ static void show_deinit(struct show *show)
 	vec_deinit(&show->pids);
 }
 
-static int parse_moment(const char *flag, const char *word, uint64_t *ret_ns)
-{
-	if (moment_parse(word, clock_read_ns(CLOCK_REALTIME), ret_ns))
-		return 0;
-	return usage_error(COMMAND,
-			   "%s takes a time such as 15m, 14:03 or '2026-03-12 14:03', not '%s'",
-			   flag, word);
-}
-
 static int parse_component(struct show *show, const char *word)
 {
 	cleanup(trace_problem_deinit) struct trace_problem problem = { 0 };
@@ -111,9 +101,9 @@ static int parse_option(struct show *show, int option, char **argv)
 	case OPTION_WATCHER:
 		return parse_watcher(optarg, &show->watcher);
 	case OPTION_SINCE:
-		return parse_moment("--since", optarg, &show->since_ns);
+		return parse_moment(COMMAND, "--since", optarg, &show->since_ns);
 	case OPTION_UNTIL:
-		return parse_moment("--until", optarg, &show->until_ns);
+		return parse_moment(COMMAND, "--until", optarg, &show->until_ns);
 	case 'p':
 		return parse_pids(COMMAND, optarg, &show->pids);
 	case OPTION_THREAD:

@@ -10,7 +10,9 @@
 #include "compose/counters.h"
 #include "compose/frames.h"
 #include "compose/locks.h"
+#include "compose/oom.h"
 #include "compose/threads.h"
+#include "scope/cgroup.h"
 
 /* A verdict at an exit or an exec comes too late to say what the process was like. */
 static const struct rec_death *death_figures(struct capture *capture)
@@ -41,6 +43,7 @@ static json_t *describe_process(const struct scene *scene)
 		}
 	}
 	json_set_int(process, "uid", death->uid);
+	cgroup_describe(input->cgroup, process);
 
 	json_t *runtime = json_ensure_object(process, "runtime");
 	json_set_text(runtime, "name", input->build ? input->build->ops->name : "native");
@@ -185,6 +188,7 @@ static json_t *scene_report(struct scene *scene)
 		scene->runtime->ops->describe_process(scene->runtime, report);
 	compose_locks(scene, threads, report);
 	compose_counters(scene, death_figures(scene->input->capture), crash.time_ns, report);
+	compose_oom(scene, report);
 	json_object_set_new(report, "modules", describe_modules(scene, report));
 	json_object_set_new(report, "threads", threads);
 	return report;

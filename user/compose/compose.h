@@ -16,6 +16,11 @@ struct compose_core {
 	void (*find_first_fault)(struct compose_core *core, struct scene *scene);
 };
 
+struct oom_kill {
+	struct rec_oom record;
+	char *cgroup; /* that its figures are of; or NULL */
+};
+
 struct compose_input {
 	const struct rec_process *process;
 	struct capture *capture;
@@ -27,8 +32,11 @@ struct compose_input {
 	bool code_is_known;		   /* the runtime has followed every compilation */
 	const char *unprobed;		   /* why the runtime had no probes, or NULL */
 	uint64_t lost_records;
-	const vitals_list *trail;  /* BPF's samples at the ends of collections, or NULL */
-	struct compose_core *core; /* NULL unless the source is one */
+	const vitals_list *trail;   /* BPF's samples at the ends of collections, or NULL */
+	const char *cgroup;	    /* or NULL */
+	const struct oom_kill *oom; /* NULL for any other death */
+	const vitals_list *trend;   /* with that: the last hours' samples */
+	struct compose_core *core;  /* NULL unless the source is one */
 
 	/* For a capture that has only stacks: whether the thread may have run since. Else NULL. */
 	bool (*has_run_on)(void *context, const struct rec_thread *thread);

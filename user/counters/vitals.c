@@ -7,6 +7,8 @@
 
 #define TRAIL_UNTHINNED 8
 #define TRAIL_STEP_NS (NS_PER_S / 2)
+#define TREND_NS (NS_PER_S * 3600 * 12)
+#define TREND_MAX 127
 
 const char *vital_name(enum vital vital)
 {
@@ -49,6 +51,24 @@ static void trail_remove(vitals_list *trail, size_t index)
 	trail->count--;
 	memmove(trail->items + index, trail->items + index + 1,
 		(trail->count - index) * sizeof(*trail->items));
+}
+
+void vitals_trend_add(vitals_list *trend, const struct vitals *vitals)
+{
+	size_t closest = 1;
+
+	vec_push(trend, *vitals);
+	while (trend->items[0].time_ns + TREND_NS < vitals->time_ns)
+		trail_remove(trend, 0);
+	if (trend->count <= TREND_MAX)
+		return;
+
+	const struct vitals *all = trend->items;
+	for (size_t i = 2; i + 1 < trend->count; i++)
+		if (all[i + 1].time_ns - all[i - 1].time_ns <
+		    all[closest + 1].time_ns - all[closest - 1].time_ns)
+			closest = i;
+	trail_remove(trend, closest);
 }
 
 void vitals_trail_add(vitals_list *trail, const struct vitals *vitals)

@@ -37,5 +37,8 @@ typedef VEC(struct vitals) vitals_list;
 
 #define VITALS_TRAIL_NS (60 * NS_PER_S)
 
+/* Keeps the last 12 hours, and thins them out evenly. */
+void vitals_trend_add(vitals_list *trend, const struct vitals *vitals);
+
 /* Keeps the last minute: the last few samples all, and of the others two a second. */
 void vitals_trail_add(vitals_list *trail, const struct vitals *vitals);

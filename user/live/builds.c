@@ -1,12 +1,15 @@
 #include "live/builds.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/hash.h"
 #include "base/lock.h"
 #include "live/maps.h"
+#include "runtime/inspection.h"
 
 #define FILES_MAX 16384 /* past which only runtimes are remembered */
+#define BUILDS_MAX 4096
 
 struct known_file {
 	struct {
@@ -18,6 +21,7 @@ struct known_file {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct known_file *known_files;
+static uint64_t build_count;
 
 static const struct known_file *known_find(const struct known_file *file)
 {
@@ -29,22 +33,25 @@ static const struct known_file *known_find(const struct known_file *file)
 }
 
 /* Two threads may examine one file at once, and then both results are kept. */
-static void known_add(const struct known_file *file)
+static bool known_add(const struct known_file *file)
 {
 	lock_scope(&lock);
-	if (!file->build && HASH_COUNT(known_files) >= FILES_MAX)
-		return;
+	if (file->build ? build_count++ >= BUILDS_MAX : HASH_COUNT(known_files) >= FILES_MAX) {
+		runtime_build_free(file->build);
+		return false;
+	}
 
 	struct known_file *copy = xmemdup(file, sizeof(*file));
 	HASH_ADD(hh, known_files, key, sizeof(copy->key), copy);
+	return true;
 }
 
 static const struct runtime_build *file_inspect(int fd)
 {
-	cleanup(binary_freep) struct binary *binary = NULL;
+	struct inspection found;
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status))
+	if (fd < 0 || fstat(fd, &status) || status.st_size < RUNTIME_BYTES_MIN)
 		return NULL;
 
 	struct known_file file = { .key = { status.st_dev, status.st_ino, status.st_size,
@@ -52,9 +59,10 @@ static const struct runtime_build *file_inspect(int fd)
 	const struct known_file *known = known_find(&file);
 	if (known)
 		return known->build;
-	file.build = binary_open(fd, &binary) ? NULL : runtime_build_new(binary);
-	known_add(&file);
-	return file.build;
+	if (inspection_run(fd, (struct probe_needs){ 0 }, &found) == -EAGAIN)
+		return NULL;
+	file.build = found.build;
+	return known_add(&file) ? file.build : NULL;
 }
 
 const struct mapping *builds_find(int thread_fd, const mapping_list *mappings,

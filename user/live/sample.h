@@ -15,6 +15,7 @@ struct sample {
 	uint64_t real_time_ns; /* when it began, as files are stamped */
 	struct debug_search search;
 	int root_fd;
+	char *cgroup;
 
 	bool main_has_ended;
 	pid_list ended;	 /* others that were listed, and gone when their turn came */

@@ -11,19 +11,20 @@
 #include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/broker.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+#define SHARED_DIR "/.dwz/"
+#define ASK_SYSTEM "system:"
+#define ASK_SERVER "server:"
 #define BUILD_ID_MAX 64
 #define SEARCHED_FILES_MAX 20000
 
-char *elf_build_id(Elf *elf)
+char *build_id_text(const void *id, ssize_t size)
 {
-	const void *id;
-	ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
-
 	if (size <= 1 || size > BUILD_ID_MAX)
 		return NULL;
 
@@ -31,6 +32,14 @@ char *elf_build_id(Elf *elf)
 	for (ssize_t i = 0; i < size; i++)
 		sprintf(hex + 2 * i, "%02x", ((const uint8_t *)id)[i]);
 	return hex;
+}
+
+char *elf_build_id(Elf *elf)
+{
+	const void *id = NULL;
+	ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+
+	return build_id_text(id, size);
 }
 
 static bool file_matches(int fd, const struct debug_wanted *wanted)
@@ -144,9 +153,10 @@ static int try_every_file(const char *dir, const struct debug_wanted *wanted)
 }
 
 /* The client is loaded on request: it brings libcurl, which would slow every start. */
-static int try_debuginfod(const struct debug_wanted *wanted)
+static int debug_file_fetch(const char *build_id)
 {
-	void *library = wanted->build_id ? dlopen(DEBUGINFOD_SONAME, RTLD_NOW) : NULL;
+	bool is_id = !build_id[strspn(build_id, "0123456789abcdef")];
+	void *library = is_id ? dlopen(DEBUGINFOD_SONAME, RTLD_NOW) : NULL;
 
 	if (!library)
 		return -ENOENT;
@@ -158,9 +168,41 @@ static int try_debuginfod(const struct debug_wanted *wanted)
 	if (!client)
 		return -ENOENT;
 
-	int fd = find(client, (const unsigned char *)wanted->build_id, 0, NULL);
+	int fd = find(client, (const unsigned char *)build_id, 0, NULL);
 	end(client);
+	return fd;
+}
+
+int debug_file_serve(const char *request, bool debuginfod)
+{
+	if (text_starts_with(request, ASK_SERVER))
+		return debuginfod ? debug_file_fetch(request + strlen(ASK_SERVER)) : -EPERM;
+	if (!text_starts_with(request, ASK_SYSTEM) || strstr(request, ".."))
+		return -EPERM;
+
+	cleanup(freep) char *path = xasprintf(SYSTEM_DEBUG_DIR "/%s", request + strlen(ASK_SYSTEM));
+	return file_open_regular(AT_FDCWD, path);
+}
+
+/* Frees `request`. */
+static int try_request(char *request, const struct debug_wanted *wanted)
+{
+	int fd = fd_is_broker(wanted->root_fd) ? broker_open(wanted->root_fd, request)
+					       : debug_file_serve(request, true);
+
+	free(request);
 	return keep_if_matching(fd, wanted);
+}
+
+int debug_file_open_shared(const struct debug_search *search, const struct debug_wanted *wanted,
+			   const char *path)
+{
+	const char *shared = strstr(path, SHARED_DIR);
+	int fd = shared ? try_request(xasprintf(ASK_SYSTEM "%s", shared), wanted) : -ENOENT;
+
+	if (fd < 0 && *path == '/')
+		fd = try_path(wanted->root_fd, xstrdup(path), wanted);
+	return fd < 0 ? debug_file_open(search, wanted) : fd;
 }
 
 int debug_search_check(const struct debug_search *search)
@@ -181,6 +223,7 @@ int debug_search_check(const struct debug_search *search)
 
 int debug_file_open(const struct debug_search *search, const struct debug_wanted *wanted)
 {
+	const char *id = wanted->build_id;
 	int fd = -ENOENT;
 
 	for (size_t i = 0; i < search->dir_count && fd < 0; i++) {
@@ -188,13 +231,14 @@ int debug_file_open(const struct debug_search *search, const struct debug_wanted
 		if (fd < 0 && wanted->build_id)
 			fd = try_every_file(search->dirs[i], wanted);
 	}
-	if (fd < 0)
-		fd = try_build_id(AT_FDCWD, SYSTEM_DEBUG_DIR, wanted);
+	if (fd < 0 && id && strlen(id) > 2)
+		fd = try_request(xasprintf(ASK_SYSTEM ".build-id/%.2s/%s.debug", id, id + 2),
+				 wanted);
 	if (fd < 0 && wanted->module_path)
 		fd = try_build_id(wanted->root_fd, SYSTEM_DEBUG_DIR, wanted);
 	if (fd < 0)
 		fd = try_link(wanted);
-	if (fd < 0 && search->debuginfod)
-		fd = try_debuginfod(wanted);
+	if (fd < 0 && id && search->debuginfod)
+		fd = try_request(xasprintf(ASK_SERVER "%s", id), wanted);
 	return fd;
 }

@@ -19,3 +19,13 @@ int debug_file_open(const struct debug_search *search, const struct debug_wanted
 
 /* The build id as malloc'ed hex digits, or NULL. */
 char *elf_build_id(Elf *elf);
+
+/* In a sandbox: the file that dwz has moved common DWARF to. `wanted` has its build id. */
+int debug_file_open_shared(const struct debug_search *search, const struct debug_wanted *wanted,
+			   const char *path);
+
+/* In the broker: opens what a sandboxed search asks of the system's debug files, or of a server. */
+int debug_file_serve(const char *request, bool debuginfod);
+
+/* The malloc'ed hex digits, or NULL if it is too short or too long for one. */
+char *build_id_text(const void *id, ssize_t size);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/broker.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "native/debug_file.h"
@@ -30,6 +31,8 @@ struct image {
 	int debug_fd;
 	bool dwarf_sought;
 	Dwarf *dwarf;
+	Dwarf *shared; /* what dwz has moved out of it, if libdw may not look for that */
+	int shared_fd;
 	Dwarf_Addr dwarf_bias;
 	struct inflated *inflated;
 	struct cached_rules *cache;
@@ -57,7 +60,7 @@ static int find_debug_file(Dwfl_Module *module, void **user, const char *name, D
 	Dwarf_Addr bias;
 
 	(void)name, (void)base, (void)file, (void)link, (void)link_crc, (void)ret_path;
-	/* A call once the DWARF is loaded asks for its dwz file, which libdw finds by itself. */
+	/* A call once the DWARF is loaded asks for its dwz file, which is found elsewhere. */
 	dwfl_module_info(module, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
 
 	int fd = bias == (Dwarf_Addr)-1 ? image_debug_file(*user) : -1;
@@ -74,7 +77,7 @@ int image_open(int fd, const struct image_origin *origin, struct image **ret)
 	GElf_Addr bias;
 	void **user;
 
-	image->debug_fd = -1;
+	image->debug_fd = image->shared_fd = -1;
 	/* libdwfl would also unpack a compressed file, of any size. */
 	if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return -ENOEXEC;
@@ -109,6 +112,8 @@ void image_free(struct image *image)
 	inflated_free(image->inflated);
 	closep(&image->debug_fd);
 	dwfl_end(image->session);
+	dwarf_end(image->shared);
+	closep(&image->shared_fd);
 	free(image->build_id);
 	free(image);
 }
@@ -247,10 +252,29 @@ static Dwarf *image_load_dwarf(struct image *image)
 			       : dwfl_module_getdwarf(image->module, &image->dwarf_bias);
 }
 
+static void image_load_shared(struct image *image)
+{
+	const char *path = NULL;
+	const void *id = NULL;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(image->dwarf, &path, &id);
+	cleanup(freep) char *build_id = build_id_text(id, size);
+	const struct debug_wanted wanted = { build_id, .module_path = image->origin.path,
+					     .root_fd = image->origin.root_fd };
+
+	if (!build_id)
+		return;
+	image->shared_fd = debug_file_open_shared(image->origin.search, &wanted, path);
+	image->shared = image->shared_fd < 0 ? NULL : dwarf_begin(image->shared_fd, DWARF_C_READ);
+	if (image->shared)
+		dwarf_setalt(image->dwarf, image->shared);
+}
+
 Dwarf *image_dwarf(struct image *image, uint64_t *ret_bias)
 {
 	if (image->origin.search && !image->dwarf_sought)
 		image->dwarf = image_load_dwarf(image);
+	if (image->dwarf && !image->dwarf_sought && fd_is_broker(image->origin.root_fd))
+		image_load_shared(image);
 	image->dwarf_sought = true;
 	*ret_bias = image->dwarf_bias;
 	return image->dwarf;

@@ -111,6 +111,15 @@ static const struct rule vitals_rules[] = {
 	{ 0 },
 };
 
+static const struct rule oom_rules[] = {
+	KEEP("limit", TERM), KEEP("limit_bytes", NUMBER), KEEP("unexplained_bytes", NUMBER),
+	{ "cgroup", OBJECT, RULES(KEEP("limit_bytes", NUMBER), KEEP("usage_bytes", NUMBER), KEEP("anonymous_bytes", NUMBER),
+				  KEEP("file_bytes", NUMBER), KEEP("shared_bytes", NUMBER)) },
+	{ "runtime", OBJECT, RULES(KEEP("heap_bytes", NUMBER), KEEP("metadata_bytes", NUMBER), KEEP("code_bytes", NUMBER)) },
+	{ "trend", OBJECTS, vitals_rules },
+	{ 0 },
+};
+
 static const struct rule report_rules[] = {
 	KEEP("format", NUMBER), KEEP("id", HEX), KEEP("time", TERM), KEEP("fingerprint", TERM),
 	KEEP("complete", NUMBER),
@@ -118,6 +127,7 @@ static const struct rule report_rules[] = {
 	{ "process", OBJECT, process_rules },
 	{ "cause", OBJECT, cause_rules },
 	{ "memory", OBJECT, memory_rules },
+	{ "oom", OBJECT, oom_rules },
 	{ "vitals", OBJECT, vitals_rules },
 	{ "vitals_history", OBJECTS, vitals_rules },
 	KEEP("counters_missing", TERM),

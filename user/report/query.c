@@ -4,7 +4,9 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
+#include "base/units.h"
 
 bool member_is_true(const json_t *object, const char *key)
 {
@@ -55,6 +57,15 @@ bool member_time(const json_t *object, const char *key, int64_t *ret_us)
 	long zone_seconds = parts.tm_gmtoff; /* timegm() clears it */
 	*ret_us = (timegm(&parts) - zone_seconds) * MICROSECONDS + fraction_us;
 	return true;
+}
+
+char *member_time_text(const json_t *object, const char *key, const char *format)
+{
+	int64_t time_us;
+
+	return xstrdup(member_time(object, key, &time_us)
+			       ? units_time(time_us / MICROSECONDS, format).text
+			       : "-");
 }
 
 void member_copy(json_t *to, const json_t *from, const char *key)

@@ -16,6 +16,8 @@ const char *member_text(const json_t *object, const char *key, const char *fallb
 bool member_count(const json_t *object, const char *key, uint64_t *ret);
 /* An RFC 3339 time as microseconds since the epoch. */
 bool member_time(const json_t *object, const char *key, int64_t *ret_us);
+/* That time in UTC as strftime() words it, or "-"; malloc'ed. */
+char *member_time_text(const json_t *object, const char *key, const char *format);
 /* Shares the member, if there is one, with `to`. */
 void member_copy(json_t *to, const json_t *from, const char *key);
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/atomic_file.h"
@@ -207,6 +208,37 @@ static int store_load(const struct store *store, const char *id, enum report_ext
 	cleanup(freep) char *name = xasprintf("%s" SUFFIX, id);
 
 	return report_load_at(store->fd, name, O_NOFOLLOW, extent, ret, problem);
+}
+
+void store_visit(struct store *store, void (*visit)(void *context, const char *id, uint64_t bytes),
+		 void *context)
+{
+	cleanup(names_deinit) name_vec ids = { 0 };
+	struct stat status;
+
+	store_ids(store, &ids);
+	vec_foreach(id, &ids) {
+		cleanup(freep) char *name = xasprintf("%s" SUFFIX, *id);
+
+		if (fstatat(store->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+			visit(context, *id, status.st_size);
+	}
+}
+
+int store_peek(struct store *store, const char *id, json_t **ret)
+{
+	return store_load(store, id, REPORT_CAUSE, ret, &(struct report_problem){ 0 });
+}
+
+/* Only root can open the folder, so nobody else can keep a watcher out. */
+int store_claim(struct store *store)
+{
+	if (flock(store->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+		return 0;
+	return log_fail(-EBUSY,
+			"another 'watch --all' stores its reports in %s; stop it, or name another "
+			"directory with --dir",
+			store->path);
 }
 
 static void log_problem(const struct store *store, const char *id,

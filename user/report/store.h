@@ -6,6 +6,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/alloc.h"
 #include "report/history.h"
@@ -37,6 +38,16 @@ int store_write(struct store *store, const json_t *report);
 
 /* Takes back what store_write() wrote. */
 void store_remove(struct store *store, const char *id);
+
+/* Calls `visit` for each file that is named like a report. */
+void store_visit(struct store *store, void (*visit)(void *context, const char *id, uint64_t bytes),
+		 void *context);
+
+/* Reads a report up to its cause. Logs nothing. */
+int store_peek(struct store *store, const char *id, json_t **ret);
+
+/* Makes this the only watcher of the whole host for the store, while it lives. Logs its failure. */
+int store_claim(struct store *store);
 
 /* Reads and checks a whole report. Logs its failure. */
 int store_read(struct store *store, const char *id, json_t **ret);

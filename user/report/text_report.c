@@ -1,5 +1,6 @@
 /* The text form. Its first screen says what died, why, where, and since when. */
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -10,6 +11,7 @@
 #include "report/text_events.h"
 #include "report/text_footer.h"
 #include "report/text_locks.h"
+#include "report/text_oom.h"
 #include "report/text_runtime.h"
 #include "report/text_status.h"
 #include "report/text_threads.h"
@@ -19,6 +21,7 @@ enum {
 	MESSAGE_LINES_MAX = 3,
 	MESSAGE_COLUMNS_MAX = 2 * PAGE_COLUMNS - PAGE_LABEL_COLUMNS,
 	INNER_MAX = 2,
+	SHORT_ID_LENGTH = 12,
 	DAY_SECONDS = 24 * 60 * 60,
 };
 
@@ -158,6 +161,26 @@ static void page_add_what(struct page *page, const json_t *report)
 	page_end_line(page);
 }
 
+/* A login's session says little, so a cgroup with neither is left to --all. */
+static void page_add_home(struct page *page, const json_t *process)
+{
+	const char *container = member_text(process, "container_id", NULL);
+	const char *unit = member_text(process, "unit", "");
+	const char *cgroup = page->all ? member_text(process, "cgroup", NULL) : NULL;
+	bool is_service = !strcmp(strrchr(unit, '.') ?: "", ".service");
+
+	if (!container && !is_service && !cgroup)
+		return;
+	page_label(page, "In", ",");
+	if (container)
+		page_item(page, "container %.*s", page->all ? INT_MAX : SHORT_ID_LENGTH, container);
+	if (is_service || (page->all && *unit))
+		page_item(page, "unit %s", unit);
+	if (cgroup)
+		page_item(page, "cgroup %s", cgroup);
+	page_end_line(page);
+}
+
 void report_print_text(FILE *out, const json_t *report, const struct text_options *options)
 {
 	struct page page = { .out = out, .colour = options->colour, .all = options->all };
@@ -166,6 +189,8 @@ void report_print_text(FILE *out, const json_t *report, const struct text_option
 	page_add_why(&page, json_object_get(report, "cause"));
 	page_add_when(&page, report, &options->history);
 	page_add_what(&page, report);
+	page_add_home(&page, json_object_get(report, "process"));
+	page_add_oom(&page, report);
 	if (report_is_snapshot(report)) {
 		page_add_motion(&page, report);
 		page_add_locks(&page, report);

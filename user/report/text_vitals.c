@@ -5,8 +5,7 @@
 
 #define LAST_SHOWN 2 /* of the history, besides its first sample */
 
-static void page_item_bytes(struct page *page, const json_t *vitals, const char *key,
-			    const char *words)
+void page_item_bytes(struct page *page, const json_t *vitals, const char *key, const char *words)
 {
 	uint64_t bytes;
 

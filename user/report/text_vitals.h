@@ -6,3 +6,6 @@
 #include "report/text_page.h"
 
 void page_add_vitals(struct page *page, const json_t *report);
+
+/* Adds the size that `key` has, and the words after it; or nothing. */
+void page_item_bytes(struct page *page, const json_t *vitals, const char *key, const char *words);

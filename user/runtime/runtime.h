@@ -72,6 +72,8 @@ struct runtime_ops {
 	/* Where its library may be, from the folder of a program that only loads it; or NULL. */
 	const char *const *libraries;
 	const char *breakpoint_misses; /* the calls that pass no entry of list_methods() */
+	size_t build_size; /* of what inspect() returns, which has no pointers of its own */
+	const char *const *metadata_counters; /* which add up to the bytes of its metadata */
 	bool is_polled; /* scan() needs no probes, and is repeated while the process lives */
 	bool unwinds_overflows; /* before a probe can judge them, so each is kept as a suspect */
 

@@ -3,8 +3,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 
-/* The parts come last first. */
-static char *path_join(const void *parts, size_t size)
+char *path_from_parts(const void *parts, size_t size)
 {
 	struct cursor cursor = cursor_make(parts, size);
 	cleanup(freep) char *path = xzalloc(size + 1);
@@ -35,7 +34,7 @@ void mapping_list_add(mapping_list *list, const struct rec_mapping *record, size
 	if (last && mapping.start < last->end)
 		return;
 	if (!(record->flags & MAPPING_PATH_CUT))
-		mapping.path = path_join(record + 1, size - sizeof(*record));
+		mapping.path = path_from_parts(record + 1, size - sizeof(*record));
 	if (!mapping.path && last && last->path && file_id_equal(&last->file, &mapping.file))
 		mapping.path = xstrdup(last->path);
 	vec_push(list, mapping);

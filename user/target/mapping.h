@@ -21,6 +21,9 @@ struct mapping {
 
 typedef VEC(struct mapping) mapping_list;
 
+/* Joins the parts of a path that BPF has sent, last first. The result is malloc'ed, or NULL. */
+char *path_from_parts(const void *parts, size_t size);
+
 /* Decodes a REC_MAPPING record of `size` bytes, and appends it. */
 void mapping_list_add(mapping_list *list, const struct rec_mapping *record, size_t size);
 void mapping_list_deinit(mapping_list *list);

@@ -10,6 +10,7 @@
 #include "base/thread.h"
 #include "live/builds.h"
 #include "live/maps.h"
+#include "scope/cgroup.h"
 
 #define SEARCH_PAUSE_NS (1500 * NS_PER_MS)
 #define SILENT_NS NS_PER_S
@@ -30,6 +31,7 @@ struct census {
 	unsigned users;	     /* the owner and the searches */
 	struct board *board; /* NULL once the owner has gone */
 	census_roots roots;
+	char *cgroup_folder; /* or NULL */
 	struct sighting *sightings;
 	uint64_t search; /* the number of the newest */
 	uint64_t due_ns; /* of the next; each step of the newest puts that off */
@@ -41,11 +43,12 @@ struct search {
 	uint64_t number;
 };
 
-struct census *census_new(struct board *board, const census_roots *roots)
+struct census *census_new(struct board *board, const census_roots *roots, const char *cgroup_folder)
 {
 	struct census *census = xzalloc(sizeof(*census));
 
 	*census = (struct census){ .lock = PTHREAD_MUTEX_INITIALIZER, .users = 1, .board = board };
+	census->cgroup_folder = cgroup_folder ? xstrdup(cgroup_folder) : NULL;
 	vec_foreach(root, roots)
 		vec_push(&census->roots, *root);
 	return census;
@@ -64,6 +67,7 @@ static void census_unref(struct census *census, bool is_owner)
 	hash_drain(sighting, census->sightings)
 		free(sighting);
 	vec_deinit(&census->roots);
+	free(census->cgroup_folder);
 	free(census);
 }
 
@@ -163,6 +167,8 @@ static void *search_run(void *context)
 	census_list_roots(search->census, &pids);
 	if (search->census->roots.count)
 		proc_add_descendants(&pids);
+	else if (search->census->cgroup_folder)
+		cgroup_list_pids(search->census->cgroup_folder, &pids);
 	else
 		proc_list_all(&pids);
 	vec_foreach(pid, &pids)

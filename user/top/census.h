@@ -6,7 +6,7 @@
 
 struct census;
 
-/* The scope is the descendants of those on the board with these keys, or else the whole host. */
+/* The scope is the descendants of those on the board with these keys, a cgroup, or the host. */
 struct census_root {
 	uint32_t pid;
 	uint64_t key;
@@ -14,7 +14,8 @@ struct census_root {
 
 typedef VEC(struct census_root) census_roots;
 
-struct census *census_new(struct board *board, const census_roots *roots);
+struct census *census_new(struct board *board, const census_roots *roots,
+			  const char *cgroup_folder);
 
 /* Does not wait for a search, which may be stuck; but that leaves the board alone from then on. */
 void census_free(struct census *census);

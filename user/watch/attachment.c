@@ -5,15 +5,18 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/strbuf.h"
+#include "event/points.h"
 #include "memory/live.h"
 #include "watch/proc.h"
 
 #define BIND_TRIES 4
+#define ERROR_SHED (-EDQUOT)
 
 /* A runtime that is starting up is scanned often. The pause grows with the time since it was met.
  */
 #define SCAN_PAUSE_MIN_NS (2 * NS_PER_MS)
-#define SCAN_PAUSE_MAX_NS (5 * NS_PER_S)
+#define SCAN_PAUSE_MAX_NS (30 * NS_PER_S)
 #define SCAN_PAUSE_SHARE 8
 #define SCAN_PAUSE_FACTOR 200 /* times the last scan's length */
 
@@ -47,11 +50,40 @@ void attachment_reset(struct attachment *attachment)
 	runtime_free(take_ptr(attachment->runtime));
 	attachment->file = NULL;
 	attachment->probe_error = 0;
+	attachment->shed = 0;
+}
+
+void attachment_forbid_probes(struct attachment *attachment, bool forbids)
+{
+	attachment->forbids_probes = forbids;
+	if (forbids && attachment->probes.tid)
+		attachment_unbind(attachment);
+}
+
+void attachment_shed(struct attachment *attachment, uint64_t wanted_by)
+{
+	uint64_t rate = kernel_host_config(attachment->kernel)->probe_hits_max / PROBE_WINDOW_S;
+	struct strbuf ids = { 0 };
+
+	if (!attachment->probes.tid || attachment->shed & wanted_by)
+		return;
+	point_foreach(point, (uint32_t)wanted_by)
+		strbuf_add(&ids, "%s%s", ids.length ? ", " : "", points[point].id);
+	log_line("process %u has passed --probe-rate %ju, so %s%s", attachment->process->pid,
+		 (uintmax_t)rate,
+		 wanted_by ? "its probes are shed for "
+			   : "all its probes are shed, and a death with no signal will go unseen",
+		 ids.text);
+	attachment->shed |= wanted_by;
+	if (wanted_by)
+		return;
+	attachment_unbind(attachment);
+	attachment->probe_error = ERROR_SHED;
 }
 
 void attachment_prepare(struct attachment *attachment, const struct mapped_file *file)
 {
-	if (file && file->build && !file->build->refusal)
+	if (file && file->build && !file->build->refusal && !attachment->forbids_probes)
 		probes_attach(attachment->kernel, file, attachment->process->pid,
 			      attachment->process->pid, attachment->needs, &attachment->probes);
 }
@@ -102,7 +134,8 @@ static int attachment_bind(struct attachment *attachment)
 	for (int try = 0; try < BIND_TRIES; try++) {
 		uint32_t tid = proc_find_thread(attachment->proc_fd);
 		int err = tid ? probes_attach(attachment->kernel, attachment->file,
-					      attachment->process->pid, tid, attachment->needs,
+					      attachment->process->pid, tid,
+					      attachment->needs & ~attachment->shed,
 					      &attachment->probes)
 			      : -ESRCH;
 
@@ -163,11 +196,11 @@ uint64_t attachment_update(struct attachment *attachment)
 {
 	if (!attachment->runtime)
 		return UINT64_MAX;
-	if (!attachment->probes.tid && !attachment->probe_error)
+	if (!attachment->probes.tid && !attachment->probe_error && !attachment->forbids_probes)
 		attachment->probe_error = attachment_bind(attachment);
 
-	int err = probes_adjust(attachment->kernel, attachment->process->pid, attachment->needs,
-				&attachment->probes);
+	int err = probes_adjust(attachment->kernel, attachment->process->pid,
+				attachment->needs & ~attachment->shed, &attachment->probes);
 	if (err && err != -ESRCH)
 		log_errno(err, "process %u cannot be probed for its tracepoints",
 			  attachment->process->pid);
@@ -186,6 +219,10 @@ const char *attachment_problem(const struct attachment *attachment)
 {
 	if (!attachment->runtime || attachment->probes.tid)
 		return NULL;
+	if (attachment->forbids_probes)
+		return "--no-uprobes forbids it";
+	if (attachment->probe_error == ERROR_SHED)
+		return "its probes passed --probe-rate, and were shed";
 	if (!attachment->probe_error || attachment->probe_error == -ESRCH)
 		return "it died too soon after it started";
 	if (!attachment->file->build->sites.count)

@@ -14,6 +14,8 @@ struct attachment {
 	bool is_main;			/* that file is the program's own */
 	struct probes probes;
 	uint64_t needs; /* which the probes are to serve: see probe_site.wanted_by */
+	uint64_t shed;	/* the needs whose probes were hit too often */
+	bool forbids_probes;
 	int probe_error;
 
 	bool code_is_known;
@@ -26,6 +28,11 @@ struct attachment {
 
 /* Ends what belonged to the program that ran so far. */
 void attachment_reset(struct attachment *attachment);
+
+void attachment_forbid_probes(struct attachment *attachment, bool forbids);
+
+/* Takes out the probes with that `wanted_by` until the next exec; for 0, all. Logs it. */
+void attachment_shed(struct attachment *attachment, uint64_t wanted_by);
 
 /* Probes a process that is held before it executes `file`. */
 void attachment_prepare(struct attachment *attachment, const struct mapped_file *file);

@@ -152,7 +152,7 @@ bool code_export_see(struct code_export *export, const struct mapping *mapping, 
 
 	if (runtime && !runtime->sink)
 		export_meet_runtime(export);
-	sink->opener.root_fd = export->holdings->root_fd;
+	sink->opener.root_fd = export->holdings->root.fd;
 	if (sink->files.count >= FILES_MAX)
 		return false;
 	vec_foreach(known, &sink->files)
@@ -173,7 +173,7 @@ static void export_look(struct code_export *export, uint64_t lost_records, bool 
 	struct code_sink *sink = &program->sink;
 	uint64_t start_ns = clock_now_ns();
 
-	sink->opener.root_fd = export->holdings->root_fd;
+	sink->opener.root_fd = export->holdings->root.fd;
 	sink->is_doubtful |= !attachment->probes.tid ||
 			     attachment->probes.attached_ns != program->probed_ns ||
 			     lost_records != program->lost_records;

@@ -36,10 +36,25 @@ static uint64_t death_lost_records(const struct subject *subject)
 	       subject->dropped_records;
 }
 
+/* A shell or a wrapper sends itself the signal that its child died of, and from no handler. */
+static bool report_is_echo(const json_t *report)
+{
+	const json_t *thread = report_lead_thread(report), *frame;
+	size_t i;
+
+	json_array_foreach(json_object_get(thread, "frames"), i, frame)
+		if (member_is_true(frame, "signal_frame"))
+			return false;
+	return json_object_get(thread, "syscall");
+}
+
 static bool report_is_wanted(const struct subject *subject, const json_t *report)
 {
-	return subject_reports_kills(subject) || subject->capture.death.signal.sender.is_self ||
-	       !member_equals(json_object_get(report, "cause"), "kind", "killed");
+	if (subject_reports_kills(subject) ||
+	    !member_equals(json_object_get(report, "cause"), "kind", "killed"))
+		return true;
+	return subject->capture.death.signal.sender.is_self &&
+	       !(subject->process.flags & PROCESS_FOUND && report_is_echo(report));
 }
 
 static void dying_compose(struct dying *dying, struct subject *subject)
@@ -51,7 +66,8 @@ static void dying_compose(struct dying *dying, struct subject *subject)
 	if (!subject->context->publisher.store)
 		return;
 	subject_hold_mappings(subject, mappings);
-	if (subject->capture.death.trigger == DEATH_KILLED && !subject_reports_kills(subject))
+	if ((subject->capture.death.trigger == DEATH_KILLED && !subject_reports_kills(subject)) ||
+	    conduct_excludes(&subject->conduct, subject))
 		return;
 
 	cleanup(json_decrefp) json_t *report =
@@ -92,7 +108,11 @@ static void dying_publish(struct dying *dying, struct subject *subject, enum rep
 				  dying->report);
 		dying->is_counted = true;
 	}
-	publisher_publish(&subject->context->publisher, &subject->process, stage, dying->report);
+	if (!dying->stored)
+		dying->is_dropped = !publisher_admit(&subject->context->publisher, dying->report);
+	if (!dying->is_dropped)
+		publisher_publish(&subject->context->publisher, &subject->process, stage,
+				  dying->report);
 	dying->stored = true;
 }
 
@@ -136,7 +156,7 @@ uint64_t dying_advance(struct dying *dying, struct subject *subject, bool last)
 
 void dying_withdraw(struct dying *dying, struct subject *subject)
 {
-	if (!dying->stored)
+	if (!dying->stored || dying->is_dropped)
 		return;
 	store_remove(subject->context->publisher.store, json_get_text(dying->report, "id"));
 	if (subject->context->board)

@@ -15,6 +15,7 @@ struct dying {
 	json_t *report; /* NULL if the death deserves none */
 	bool stored;
 	bool is_counted;
+	bool is_dropped; /* by the rate limit */
 	bool hung;
 };
 

@@ -1,15 +1,19 @@
 #include "watch/files.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <sys/stat.h>
+#include <utlist.h>
 
 #include "base/hash.h"
 #include "base/lock.h"
-#include "native/abort_message.h"
-#include "native/tls.h"
+#include "base/log.h"
 
-#define KEY_SIZE offsetof(struct mapped_file, head_hash)
+#define KEY_SIZE offsetof(struct mapped_file, fd)
 #define HEAD_BYTES 4096
+
+/* A file with no user is closed. What was learnt of it is kept, for this many of each sort. */
+#define IDLE_MAX 256
 
 struct entry {
 	struct mapped_file file;
@@ -17,8 +21,8 @@ struct entry {
 	uint32_t kernel_device; /* as its mappings have it; 0 until one is seen */
 	unsigned users;
 	pthread_mutex_t examining;
-	bool examined;
-	bool in_kernel; /* it has recipes there, so it is remembered when its last user is gone */
+	bool in_kernel;		   /* it has recipes there */
+	struct entry *next, *prev; /* among the idle ones */
 	UT_hash_handle hh;
 };
 
@@ -27,6 +31,10 @@ struct files {
 	struct probe_needs needs;
 	pthread_mutex_t lock;
 	struct entry *table;
+	struct idle_list {
+		struct entry *oldest;
+		size_t count;
+	} idle[2]; /* by `in_kernel`, so that a stream of new programs pushes out no runtime */
 	uint64_t next_cookie;
 };
 
@@ -56,50 +64,76 @@ void files_free(struct files *files)
 	free(files);
 }
 
-static int entry_register_build(struct files *files, struct entry *entry)
+/* The kernel knows a book by the file's id, which the mounts of one image share. */
+static const struct entry *files_find_twin(const struct files *files, const struct entry *entry)
 {
-	struct runtime_build *build = entry->build;
-	uint64_t cookie =
-		__atomic_fetch_add(&files->next_cookie, build->sites.count, __ATOMIC_RELAXED);
-	int err = kernel_add_book(files->kernel, &entry->file.id, &build->book);
+	hash_foreach(other, files->table)
+		if (other != entry && other->in_kernel &&
+		    file_id_equal(&other->file.id, &entry->file.id))
+			return other;
+	return NULL;
+}
 
-	entry->file.first_cookie = cookie;
-	vec_foreach(site, &build->sites) {
+/* The first book stays: a later file with the same id may have been made to replace it. */
+static int entry_register(struct files *files, struct entry *entry, const struct recipe_book *book)
+{
+	lock_scope(&files->lock);
+	const struct entry *twin = files_find_twin(files, entry);
+	int err = !twin ? kernel_set_book(files->kernel, &entry->file.id, book)
+		  : twin->file.head_hash == entry->file.head_hash ? 0
+								  : -EEXIST;
+
+	entry->in_kernel = !err;
+	entry->file.first_cookie = files->next_cookie;
+	if (!entry->build)
+		return err;
+	vec_foreach(site, &entry->build->sites) {
 		site->file = entry->file.id;
-		err = err ?: kernel_add_site(files->kernel, cookie++, site);
+		err = err ?: kernel_set_site(files->kernel, files->next_cookie, site);
+		files->next_cookie++;
 	}
 	return err;
 }
 
-static void entry_examine(struct files *files, struct entry *entry)
+/* Call it with the lock. BPF announces the file again when it is next mapped. */
+static void entry_forget(struct files *files, struct entry *entry)
 {
-	cleanup(binary_freep) struct binary *binary = NULL;
-	struct recipe_book book = { .code_tables = RECIPE_NONE };
+	HASH_DEL(files->table, entry);
+	if (entry->in_kernel && !files_find_twin(files, entry))
+		kernel_set_book(files->kernel, &entry->file.id, NULL);
+	for (size_t i = 0; entry->in_kernel && entry->build && i < entry->build->sites.count; i++)
+		kernel_set_site(files->kernel, entry->file.first_cookie + i, NULL);
+	if (entry->in_kernel)
+		kernel_set_file_kind(files->kernel,
+				     &(struct file_key){ entry->file.id, entry->kernel_device },
+				     NULL);
+	entry_free(entry);
+}
+
+static void entry_examine(struct files *files, struct entry *entry, const struct mapping *mapping)
+{
+	struct inspection found;
 
 	lock_scope(&entry->examining);
-	if (entry->examined || binary_open(entry->file.fd, &binary))
+	if (entry->file.is_examined)
 		return;
-	entry->examined = true;
-	entry->build = runtime_build_new(binary);
-	entry->file.build = entry->build;
-	if (!entry->build) {
-		entry->in_kernel = (abort_message_write_recipe(binary, &book) ||
-				    tls_write_recipe(binary, &book)) &&
-				   !kernel_add_book(files->kernel, &entry->file.id, &book);
-	} else if (!entry->build->refusal) {
-		if (entry->build->ops->find_sites)
-			entry->build->ops->find_sites(binary, entry->build);
-		if (files->needs.code)
-			entry->build->ops->follow_code(binary, entry->build);
-		if (files->needs.events)
-			entry->build->ops->follow_events(binary, entry->build);
-		if (files->needs.compilations)
-			entry->build->ops->follow_compilations(binary, entry->build);
-		entry->in_kernel = true;
-		if (entry_register_build(files, entry))
-			entry->build->refusal =
-				xstrdup("too many different runtimes have been seen");
-	}
+
+	int err = inspection_run(entry->file.fd, files->needs, &found);
+	if (err == -EBADMSG)
+		log_line("%s counts as no runtime, since reading it failed or took too long",
+			 mapping && mapping->path ? mapping->path : "a mapped file");
+	entry->build = found.build;
+	if (found.book)
+		entry_register(files, entry, found.book);
+	if (found.build && !found.build->refusal)
+		err = entry_register(files, entry, &found.build->book);
+	if (found.build && err)
+		found.build->refusal = xstrdup(
+			err == -EEXIST ? "another runtime's file has the same inode, size and time"
+				       : "too many different runtimes are running");
+	free(found.book);
+	entry->file.build = found.build;
+	entry->file.is_examined = err != -EAGAIN;
 }
 
 /* Counts one more user of the file, and takes over its descriptor. */
@@ -116,6 +150,9 @@ static struct entry *files_use(struct files *files, const struct mapped_file *fi
 		entry->file = *file;
 		pthread_mutex_init(&entry->examining, NULL);
 		HASH_ADD(hh, files->table, file, KEY_SIZE, entry);
+	} else if (!entry->users) {
+		DL_DELETE(files->idle[entry->in_kernel].oldest, entry);
+		files->idle[entry->in_kernel].count--;
 	}
 	if (mapping)
 		entry->kernel_device = mapping->device;
@@ -125,25 +162,26 @@ static struct entry *files_use(struct files *files, const struct mapped_file *fi
 }
 
 /* Returns 0 unless it is an ELF file, or one that a runtime needs. */
-static uint64_t head_hash(int fd)
+static uint64_t head_hash(int fd, bool *ret_is_elf)
 {
 	char head[HEAD_BYTES];
 	ssize_t size = pread(fd, head, sizeof(head), 0);
 
-	if (size < SELFMAG ||
-	    (memcmp(head, ELFMAG, SELFMAG) != 0 && !runtime_needs_file(head, size)))
+	*ret_is_elf = size >= SELFMAG && memcmp(head, ELFMAG, SELFMAG) == 0;
+	if (!*ret_is_elf && (size < SELFMAG || !runtime_needs_file(head, size)))
 		return 0;
 	return XXH3_64bits(head, size) | 1;
 }
 
 bool mapped_file_has_changed(const struct mapped_file *file)
 {
-	return head_hash(file->fd) != file->head_hash;
+	return head_hash(file->fd, &(bool){ false }) != file->head_hash;
 }
 
 const struct mapped_file *files_adopt(struct files *files, int fd, const struct mapping *mapping)
 {
-	struct mapped_file file = { .fd = fd, .head_hash = head_hash(fd) };
+	bool is_elf;
+	struct mapped_file file = { .fd = fd, .head_hash = head_hash(fd, &is_elf) };
 	struct stat status;
 
 	if (!file.head_hash || file_get_id(fd, &file.id) || fstat(fd, &status)) {
@@ -151,9 +189,10 @@ const struct mapped_file *files_adopt(struct files *files, int fd, const struct 
 		return NULL;
 	}
 	file.device = status.st_dev;
+	file.is_examined = !is_elf;
 
 	struct entry *entry = files_use(files, &file, mapping);
-	entry_examine(files, entry);
+	entry_examine(files, entry, mapping);
 	return &entry->file;
 }
 
@@ -176,7 +215,7 @@ const struct mapped_file *files_share(struct files *files, const struct mapping 
 
 	if (!entry)
 		return NULL;
-	entry_examine(files, entry);
+	entry_examine(files, entry, mapping);
 	return &entry->file;
 }
 
@@ -187,10 +226,16 @@ static int files_drop(struct files *files, struct entry *entry)
 	if (--entry->users)
 		return -1;
 
+	struct idle_list *idle = &files->idle[entry->in_kernel];
 	int fd = take_fd(entry->file.fd);
-	if (!entry->in_kernel) {
-		HASH_DEL(files->table, entry);
-		entry_free(entry);
+
+	DL_APPEND(idle->oldest, entry);
+	if (++idle->count > IDLE_MAX) {
+		struct entry *oldest = idle->oldest;
+
+		DL_DELETE(idle->oldest, oldest);
+		idle->count--;
+		entry_forget(files, oldest);
 	}
 	return fd;
 }

@@ -4,25 +4,19 @@
  */
 #pragma once
 
-#include "runtime/runtime.h"
+#include "runtime/inspection.h"
 #include "watch/kernel.h"
 
 struct files;
 
 struct mapped_file {
 	struct file_id id;
-	uint64_t device;    /* as stat() has it; with `id` it is the key */
-	uint64_t head_hash; /* of its headers and build id, as they were when it was opened */
+	uint64_t device;    /* as stat() has it */
+	uint64_t head_hash; /* of its headers and build id; these three are the key */
 	int fd;
+	bool is_examined;
 	const struct runtime_build *build; /* NULL unless it is a runtime */
 	uint64_t first_cookie;		   /* of the build's sites, which are numbered in order */
-};
-
-/* The probes that a runtime gets, besides those that a death needs. */
-struct probe_needs {
-	bool events;	   /* pauses and tracepoints, each probed only while it is wanted */
-	bool compilations; /* which only count */
-	bool code;	   /* which tell of each compilation */
 };
 
 struct files *files_new(struct kernel *kernel, struct probe_needs needs);

@@ -20,18 +20,19 @@ struct holding {
 /* Any root is safe, since a file counts only once its identity is checked. */
 static void holdings_update_root(struct holdings *holdings)
 {
-	cleanup(closep) int thread_fd = proc_open_thread(holdings->proc_fd);
-	int fd = openat(thread_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct root root = root_open(holdings->proc_fd);
 
-	if (fd < 0 && holdings->root_fd >= 0)
-		return;
-	closep(&holdings->root_fd);
-	holdings->root_fd = fd >= 0 ? fd : open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (root.fd < 0 && holdings->root.fd >= 0)
+		return root_deinit(&root);
+	root_deinit(&holdings->root);
+	holdings->root = root;
+	if (root.fd < 0)
+		holdings->root.fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-void holdings_init(struct files *files, int proc_fd, struct holdings *ret)
+void holdings_init(struct files *files, int proc_fd, struct root spare, struct holdings *ret)
 {
-	*ret = (struct holdings){ .files = files, .proc_fd = proc_fd, .root_fd = -1 };
+	*ret = (struct holdings){ .files = files, .proc_fd = proc_fd, .root = spare };
 	holdings_update_root(ret);
 }
 
@@ -41,15 +42,14 @@ void holdings_deinit(struct holdings *holdings)
 		files_release(holdings->files, holding->file);
 		free(holding);
 	}
-	closep(&holdings->root_fd);
-	holdings->root_fd = -1;
+	root_deinit(&holdings->root);
 }
 
 static int open_by_path(const struct holdings *holdings, const struct mapping *mapping)
 {
 	if (!mapping->path)
 		return -ENOENT;
-	return file_require_id(file_open_in_root(holdings->root_fd, mapping->path), &mapping->file);
+	return file_require_id(file_open_in_root(holdings->root.fd, mapping->path), &mapping->file);
 }
 
 static int open_by_mapping(const struct holdings *holdings, const struct mapping *mapping)
@@ -60,7 +60,9 @@ static int open_by_mapping(const struct holdings *holdings, const struct mapping
 
 	if (thread_fd < 0)
 		return -ENOENT;
-	return file_require_id(file_open_regular(thread_fd, name), &mapping->file);
+	return file_require_id(
+		file_open_regular(thread_fd, mapping->flags & MAPPING_MAIN ? "exe" : name),
+		&mapping->file);
 }
 
 static int holdings_open_file(struct holdings *holdings, const struct mapping *mapping)
@@ -155,7 +157,6 @@ int holdings_open(void *holdings, const struct mapping *mapping)
 
 void holdings_list_descriptors(const struct holdings *holdings, fd_list *list)
 {
-	vec_push(list, holdings->root_fd);
 	hash_foreach(holding, holdings->table)
 		if (holding->file)
 			vec_push(list, holding->file->fd);

@@ -4,17 +4,19 @@
 #include "base/descriptors.h"
 #include "base/hash.h"
 #include "watch/files.h"
+#include "watch/roots.h"
 
 struct holding;
 
 struct holdings {
 	struct files *files;
 	int proc_fd; /* not owned; negative if the process was gone when it was met */
-	int root_fd;
+	struct root root;
 	struct holding *table;
 };
 
-void holdings_init(struct files *files, int proc_fd, struct holdings *ret);
+/* Takes over `spare`, which serves if the process is gone. */
+void holdings_init(struct files *files, int proc_fd, struct root spare, struct holdings *ret);
 void holdings_deinit(struct holdings *holdings);
 
 /* Opens the mapping's file unless it is held. NULL if that fails, or if it is mere data. */

@@ -19,6 +19,8 @@
 #define CRASH_RESERVE_MIN (3U << 20) /* a whole stack, the mappings and the runtime's tables */
 #define VERDICT_RESERVE (64U << 10)
 #define SWEEP_RETRY_NS NS_PER_S
+#define FILE_KINDS_MAX 16384
+#define IGNORED_MAX 8192
 #define TRACE_SLOTS (1U << 18) /* in each of the two tables */
 #define FULL_THREAD_BUFFERS_MIN 16
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
@@ -94,11 +96,24 @@ static int kernel_configure_trace(struct capture_bpf *bpf, uint32_t thread_slots
 		       ?: bpf_map__set_max_entries(bpf->maps.process_slots, TRACE_SLOTS);
 }
 
+static int kernel_configure_scope(struct capture_bpf *bpf, struct kernel_options options)
+{
+	bpf->rodata->has_host_scope = options.has_host_scope;
+	bpf->bss->host.cgroup_id = options.cgroup_id;
+	bpf_program__set_autoload(bpf->progs.on_cgroup_move, options.cgroup_id);
+	if (!options.has_host_scope)
+		return 0;
+	return bpf_map__set_max_entries(bpf->maps.file_kinds, FILE_KINDS_MAX)
+		       ?: bpf_map__set_max_entries(bpf->maps.held_roots, ROOTS_MAX)
+		       ?: bpf_map__set_max_entries(bpf->maps.ignored, IGNORED_MAX);
+}
+
 static int kernel_load(struct capture_bpf *bpf, struct kernel_options options)
 {
 	int err = kernel_configure(bpf, options.ring_bytes)
 			  ?: kernel_configure_snapshots(bpf, options.snapshot_signals)
-			  ?: kernel_configure_trace(bpf, options.thread_slots);
+			  ?: kernel_configure_trace(bpf, options.thread_slots)
+			  ?: kernel_configure_scope(bpf, options);
 
 	return err ?: capture_bpf__load(bpf);
 }
@@ -106,6 +121,8 @@ static int kernel_load(struct capture_bpf *bpf, struct kernel_options options)
 /* A tracepoint runs its programs in the order of their attachment. */
 static int kernel_attach(struct capture_bpf *bpf)
 {
+	/* A report says so if it lacks one. */
+	bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_symbols), NULL);
 	if (bpf_program__autoload(bpf->progs.on_snapshot_exit)) {
 		bpf->links.on_snapshot_exit = bpf_program__attach(bpf->progs.on_snapshot_exit);
 		if (!bpf->links.on_snapshot_exit)
@@ -203,34 +220,49 @@ struct sent_signal kernel_sent_signal(const struct kernel *kernel, int number)
 	return kernel->bpf->bss->sent_signals[number - 1];
 }
 
-int kernel_add_book(struct kernel *kernel, const struct file_id *file,
-		    const struct recipe_book *book)
+static int map_set(const struct bpf_map *map, const void *key, const void *value)
 {
-	return bpf_map_update_elem(bpf_map__fd(kernel->bpf->maps.books), file, book, BPF_ANY);
+	return value ? bpf_map_update_elem(bpf_map__fd(map), key, value, BPF_ANY)
+		     : bpf_map_delete_elem(bpf_map__fd(map), key);
 }
 
-int kernel_add_site(struct kernel *kernel, uint64_t cookie, const struct probe_site *site)
+int kernel_set_book(struct kernel *kernel, const struct file_id *file,
+		    const struct recipe_book *book)
 {
-	return bpf_map_update_elem(bpf_map__fd(kernel->bpf->maps.sites), &cookie, site, BPF_ANY);
+	return map_set(kernel->bpf->maps.books, file, book);
+}
+
+int kernel_set_site(struct kernel *kernel, uint64_t cookie, const struct probe_site *site)
+{
+	return map_set(kernel->bpf->maps.sites, &cookie, site);
+}
+
+void kernel_set_file_kind(struct kernel *kernel, const struct file_key *key,
+			  const enum file_kind *kind)
+{
+	map_set(kernel->bpf->maps.file_kinds, key, kind);
+}
+
+void kernel_set_root(struct kernel *kernel, uint64_t key, bool is_held)
+{
+	map_set(kernel->bpf->maps.held_roots, &key, is_held ? &(uint32_t){ true } : NULL);
+}
+
+struct host_config *kernel_host_config(struct kernel *kernel)
+{
+	return &kernel->bpf->bss->host;
 }
 
 int kernel_set_process_book(struct kernel *kernel, const struct process_book_key *key,
 			    const struct recipe_book *book)
 {
-	int map = bpf_map__fd(kernel->bpf->maps.process_books);
-
-	return book ? bpf_map_update_elem(map, key, book, BPF_ANY) : bpf_map_delete_elem(map, key);
+	return map_set(kernel->bpf->maps.process_books, key, book);
 }
 
 void kernel_set_control(struct kernel *kernel, uint64_t process_key,
 			const struct process_control *control)
 {
-	int map = bpf_map__fd(kernel->bpf->maps.controls);
-
-	if (control)
-		bpf_map_update_elem(map, &process_key, control, BPF_ANY);
-	else
-		bpf_map_delete_elem(map, &process_key);
+	map_set(kernel->bpf->maps.controls, &process_key, control);
 }
 
 int kernel_add_tally(struct kernel *kernel, uint64_t process_key)

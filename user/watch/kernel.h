@@ -10,6 +10,7 @@
 #define RING_BYTES_MIN (4U << 20)
 #define RING_BYTES_DEFAULT (64U << 20)
 #define RING_BYTES_MAX (1U << 30)
+#define ROOTS_MAX 1024
 
 struct kernel;
 
@@ -17,6 +18,8 @@ struct kernel_options {
 	uint32_t ring_bytes;	   /* a power of two */
 	uint64_t snapshot_signals; /* bit N-1 for signal N */
 	uint32_t thread_slots;	   /* of one thread's trace buffer */
+	bool has_host_scope;
+	uint64_t cgroup_id; /* which narrows that; or 0 */
 };
 
 typedef int kernel_record_handler(void *context, void *record, size_t size);
@@ -39,9 +42,17 @@ uint64_t kernel_lost_records(const struct kernel *kernel);
 
 struct sent_signal kernel_sent_signal(const struct kernel *kernel, int number);
 
-int kernel_add_book(struct kernel *kernel, const struct file_id *file,
+/* In these, NULL removes the entry. */
+int kernel_set_book(struct kernel *kernel, const struct file_id *file,
 		    const struct recipe_book *book);
-int kernel_add_site(struct kernel *kernel, uint64_t cookie, const struct probe_site *site);
+int kernel_set_site(struct kernel *kernel, uint64_t cookie, const struct probe_site *site);
+void kernel_set_file_kind(struct kernel *kernel, const struct file_key *key,
+			  const enum file_kind *kind);
+
+void kernel_set_root(struct kernel *kernel, uint64_t key, bool is_held);
+
+/* BPF reads it where it is. */
+struct host_config *kernel_host_config(struct kernel *kernel);
 
 /* A NULL `book` removes the process's. */
 int kernel_set_process_book(struct kernel *kernel, const struct process_book_key *key,

@@ -32,7 +32,7 @@ void mailbox_deinit(struct mailbox *mailbox)
 static size_t record_limit(const struct rec_head *record)
 {
 	if (record->kind == REC_PROCESS || record->kind == REC_EXIT || record->kind == REC_DEATH ||
-	    record->kind == REC_WITHDRAWN)
+	    record->kind == REC_WITHDRAWN || record->kind == REC_LEFT || record->kind == REC_OOM)
 		return SIZE_MAX;
 	return record->lane == LANE_LIVE || record->lane == LANE_SUSPECT ? ROUTINE_BYTES_MAX
 									 : STACK_BYTES_MAX;
@@ -79,6 +79,12 @@ void mailbox_post(struct mailbox *mailbox, const struct rec_head *record, size_t
 	memcpy(batch->bytes + batch->size + sizeof(size), record, size);
 	batch->size += stored_size(size);
 	pthread_cond_signal(&mailbox->changed);
+}
+
+void mailbox_count_dropped(struct mailbox *mailbox)
+{
+	lock_scope(&mailbox->lock);
+	mailbox->waiting.dropped++;
 }
 
 void mailbox_close(struct mailbox *mailbox)

@@ -35,6 +35,9 @@ void mailbox_init(struct mailbox *ret);
 void mailbox_deinit(struct mailbox *mailbox);
 
 void mailbox_post(struct mailbox *mailbox, const struct rec_head *record, size_t size);
+
+/* For a record that was not even posted. */
+void mailbox_count_dropped(struct mailbox *mailbox);
 void mailbox_close(struct mailbox *mailbox);
 
 /* Waits until there is something, or until `deadline_ns` unless that is UINT64_MAX. */

@@ -11,6 +11,8 @@
 /* The pause between tries grows with the time since the runtime was met. */
 #define PLAN_PAUSE_MIN_NS (10 * NS_PER_MS)
 #define PLAN_PAUSE_SHARE 4
+#define TREND_PAUSE_MIN_NS (3 * NS_PER_S)
+#define TREND_PAUSE_MAX_NS (60 * NS_PER_S)
 
 void metering_init(struct metering *metering, const struct subject *subject)
 {
@@ -21,6 +23,8 @@ void metering_init(struct metering *metering, const struct subject *subject)
 void metering_deinit(struct metering *metering, const struct subject *subject)
 {
 	metering_reset(metering);
+	if (metering->is_on_board && (subject->has_left || subject->conduct.is_excluded))
+		board_end(subject->context->board, subject->process.head.process_key);
 	kernel_remove_tally(subject->context->kernel, subject->process.head.process_key);
 }
 
@@ -29,6 +33,8 @@ void metering_reset(struct metering *metering)
 	vec_deinit(&metering->trail);
 	metering->has_plan = false;
 	metering->plan_ns = 0;
+	vec_deinit(&metering->trend);
+	metering->trend_ns = 0;
 }
 
 /* False while the runtime is starting. */
@@ -76,12 +82,42 @@ static void metering_tell_board(struct metering *metering, const struct subject 
 	metering->roles = roles;
 }
 
+/* The heap's figures are those of the last collection. */
+static void metering_sample_trend(struct metering *metering, const struct subject *subject)
+{
+	cleanup(closep) int thread_fd = proc_open_thread(subject->proc_fd);
+	const vitals_list *trail = &metering->trail;
+	struct vitals sample = trail->count ? trail->items[trail->count - 1] : (struct vitals){ 0 };
+	struct proc_status status;
+
+	sample.time_ns = clock_now_ns();
+	sample.known &= 1U << VITAL_HEAP_USED | 1U << VITAL_HEAP_COMMITTED;
+	metering->trend_ns =
+		sample.time_ns +
+		MIN(MAX((sample.time_ns - subject->process.head.time_ns) / PLAN_PAUSE_SHARE,
+			TREND_PAUSE_MIN_NS),
+		    TREND_PAUSE_MAX_NS);
+	if (proc_read_status(thread_fd, &status) || !status.virtual_bytes)
+		return;
+	vitals_set(&sample, VITAL_RESIDENT,
+		   (int64_t)(status.anonymous_bytes + status.file_bytes + status.shared_bytes));
+	vitals_set(&sample, VITAL_THREADS, (int64_t)status.thread_count);
+	vitals_trend_add(&metering->trend, &sample);
+	metering->identity = status.identity;
+}
+
 uint64_t metering_tend(struct metering *metering, struct subject *subject)
 {
 	const struct attachment *attachment = &subject->attachment;
 	const struct runtime *runtime = attachment->runtime;
 	unsigned roles =
 		runtime && attachment->probes.tid ? runtime_build_roles(runtime->build) : 0;
+
+	if (attachment->shed & NEED_PAUSES)
+		roles &= 1U << ROLE_COMPILED;
+	if (clock_now_ns() >= metering->trend_ns)
+		metering_sample_trend(metering, subject);
+
 	bool wants_plan = roles >> ROLE_PAUSE_END & 1 && runtime->base && !metering->has_plan;
 
 	/* Until its code is known, a runtime is starting and has no counters. */
@@ -93,6 +129,7 @@ uint64_t metering_tend(struct metering *metering, struct subject *subject)
 						 PLAN_PAUSE_MIN_NS);
 	}
 	metering_tell_board(metering, subject, roles);
-	return wants_plan && attachment->code_is_known && !metering->has_plan ? metering->plan_ns
-									      : UINT64_MAX;
+	return wants_plan && attachment->code_is_known && !metering->has_plan
+		       ? MIN(metering->plan_ns, metering->trend_ns)
+		       : metering->trend_ns;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "counters/vitals.h"
+#include "watch/proc.h"
 
 struct subject;
 
@@ -11,6 +12,9 @@ struct metering {
 	bool has_plan;
 	uint64_t plan_ns; /* when to try again */
 	vitals_list trail;
+	vitals_list trend;	       /* for an OOM kill */
+	uint64_t trend_ns;	       /* when its next sample is due */
+	struct proc_identity identity; /* as of its last */
 };
 
 void metering_init(struct metering *metering, const struct subject *subject);

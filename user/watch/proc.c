@@ -42,6 +42,17 @@ int proc_read_stat(int dir_fd, const char *name, struct proc_stat *ret)
 	return 0;
 }
 
+static void identity_read_groups(struct proc_identity *identity, char *list)
+{
+	for (char *end; identity->group_count < PROC_GROUPS_MAX; list = end) {
+		gid_t group = strtoul(list, &end, 10);
+
+		if (end == list)
+			return;
+		identity->groups[identity->group_count++] = group;
+	}
+}
+
 int proc_read_status(int proc_fd, struct proc_status *ret)
 {
 	struct proc_status status = { 0 };
@@ -66,7 +77,11 @@ int proc_read_status(int proc_fd, struct proc_status *ret)
 	cleanup(freep) char *line = NULL;
 	size_t capacity = 0;
 
-	while (file && getline(&line, &capacity, file) > 0)
+	while (file && getline(&line, &capacity, file) > 0) {
+		if (text_starts_with(line, "NStgid:"))
+			status.ns_pid = strtoull(strrchr(line, '\t') ?: "", NULL, 10);
+		if (text_starts_with(line, "Groups:"))
+			identity_read_groups(&status.identity, line + strlen("Groups:"));
 		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 			if (text_starts_with(line, fields[i].label))
 				*fields[i].value =
@@ -74,6 +89,9 @@ int proc_read_status(int proc_fd, struct proc_status *ret)
 						 fields[i].value == &status.caught_signals ? 16
 											   : 10) *
 					fields[i].unit;
+	}
+	status.identity.uid = status.uid;
+	status.identity.gid = status.gid;
 	if (!status.pid)
 		return -ESRCH;
 	*ret = status;

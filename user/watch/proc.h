@@ -16,9 +16,20 @@ struct proc_stat {
 	uint64_t start_ticks;
 };
 
+#define PROC_GROUPS_MAX 32
+
+/* What decides which files it may read. */
+struct proc_identity {
+	uid_t uid;
+	gid_t gid;
+	size_t group_count; /* any further ones are left out */
+	gid_t groups[PROC_GROUPS_MAX];
+};
+
 /* The sizes are 0 for a thread that has exited. */
 struct proc_status {
 	uint64_t pid; /* of the thread's process */
+	uint64_t ns_pid;
 	uint64_t uid, gid;
 	uint64_t caught_signals; /* bit N-1 for signal N */
 	uint64_t thread_count;
@@ -27,6 +38,7 @@ struct proc_status {
 	uint64_t file_bytes;
 	uint64_t shared_bytes;
 	uint64_t swap_bytes;
+	struct proc_identity identity;
 };
 
 typedef VEC(uint32_t) pid_list;

@@ -35,6 +35,15 @@ void publisher_seal(struct publisher *publisher, const struct rec_process *proce
 		report_make_private(report);
 }
 
+bool publisher_admit(struct publisher *publisher, const json_t *report)
+{
+	bool is_admitted = keeper_admit(publisher->keeper, report);
+
+	if (!is_admitted && publisher->board)
+		board_count_loss(publisher->board, LOSS_THROTTLED, 1);
+	return is_admitted;
+}
+
 void publisher_publish(struct publisher *publisher, const struct rec_process *process,
 		       enum report_stage stage, json_t *report)
 {
@@ -42,6 +51,7 @@ void publisher_publish(struct publisher *publisher, const struct rec_process *pr
 	int err = store_write(publisher->store, report);
 	struct report_notice notice = { report, stage, process, err ? NULL : path };
 
+	keeper_make_room(publisher->keeper);
 	if (publisher->board && !err)
 		board_note_report(publisher->board);
 	if (stage == REPORT_EARLY)

@@ -6,7 +6,7 @@
 
 #include "base/shared.h"
 #include "board/board.h"
-#include "report/store.h"
+#include "watch/keeper.h"
 
 enum report_stage {
 	REPORT_EARLY, /* its process has yet to end */
@@ -28,7 +28,8 @@ struct publisher {
 	void (*notify)(void *context, const struct report_notice *notice); /* one call at a time */
 	void *context;
 	pthread_mutex_t lock;
-	struct board *board; /* which is told too; or NULL */
+	struct board *board;   /* which is told too; or NULL */
+	struct keeper *keeper; /* it comes with the store */
 };
 
 /*
@@ -37,6 +38,9 @@ struct publisher {
  */
 void publisher_seal(struct publisher *publisher, const struct rec_process *process, uint64_t serial,
 		    json_t *report);
+
+/* Call it once for each death, with its sealed report. False if that is not to be published. */
+bool publisher_admit(struct publisher *publisher, const json_t *report);
 
 void publisher_publish(struct publisher *publisher, const struct rec_process *process,
 		       enum report_stage stage, json_t *report);

@@ -57,7 +57,8 @@ static void snapshots_report(struct snapshots *snapshots, struct subject *subjec
 	uint32_t skips = snapshots->end.skipped_signals - snapshots->reported_skips;
 
 	subject_hold_mappings(subject, &capture->mappings);
-	if (!subject_reports_kills(subject) && capture->death.signal.number)
+	if ((!subject_reports_kills(subject) && capture->death.signal.number) ||
+	    conduct_excludes(&subject->conduct, subject))
 		return;
 
 	json_t *report = subject_compose(subject, capture, &capture->mappings,

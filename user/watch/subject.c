@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "scope/cgroup.h"
 #include "watch/proc.h"
 
 /* BPF may skip a suspect that comes within 0.1 s of another, so the check allows for that. */
@@ -53,6 +54,13 @@ static void subject_prepare(struct subject *subject, const char *next_program)
 		files_release(files, program_open(files, (*ops)->launcher));
 }
 
+static void subject_open_holdings(struct subject *subject)
+{
+	holdings_init(subject->context->files, subject->proc_fd,
+		      roots_open(subject->context->roots, subject->process.root_key),
+		      &subject->holdings);
+}
+
 void subject_init(struct subject_context *context, const struct rec_process *process,
 		  const char *next_program, struct subject *ret)
 {
@@ -70,9 +78,10 @@ void subject_init(struct subject_context *context, const struct rec_process *pro
 		.handler_check_ns = UINT64_MAX,
 		.awaits_exec = next_program,
 	};
+	subject_open_holdings(ret);
+	conduct_update_probes(&ret->conduct, ret);
 	metering_init(&ret->metering, ret);
 	tracing_init(&ret->tracing, ret);
-	holdings_init(context->files, proc_fd, &ret->holdings);
 	if (export_is_wanted(&context->export.options))
 		ret->export = code_export_new(&context->export, &ret->attachment, &ret->holdings);
 	subject_prepare(ret, next_program);
@@ -108,6 +117,10 @@ void subject_deinit(struct subject *subject)
 	holdings_deinit(&subject->holdings);
 	files_release(subject->context->files, subject->prepared);
 	closep(&subject->proc_fd);
+	free(subject->oom ? subject->oom->cgroup : NULL);
+	free(subject->oom);
+	free(subject->exe);
+	free(subject->cgroup);
 }
 
 static void subject_on_exec(struct subject *subject, const struct rec_process *process)
@@ -121,7 +134,9 @@ static void subject_on_exec(struct subject *subject, const struct rec_process *p
 	metering_reset(&subject->metering);
 	subject->process = *process;
 	holdings_deinit(&subject->holdings);
-	holdings_init(subject->context->files, subject->proc_fd, &subject->holdings);
+	subject_open_holdings(subject);
+	free(take_ptr(subject->exe));
+	subject->conduct.scope_generation = 0;
 }
 
 /* Some deaths show only at a probe, and else look like any failure. */
@@ -131,6 +146,7 @@ static void subject_warn_if_late(const struct subject *subject)
 	int status = subject->exit.wait_status;
 
 	if (subject->capture.has_death || !subject->attachment.runtime ||
+	    subject->attachment.forbids_probes || subject->conduct.is_excluded ||
 	    !subject->context->publisher.store || !WIFEXITED(status) || !WEXITSTATUS(status))
 		return;
 	if (!probes->tid || subject->exit.head.time_ns < probes->attached_ns + LAST_MOMENTS_NS)
@@ -149,6 +165,32 @@ static void subject_on_exit(struct subject *subject, const struct rec_exit *exit
 	subject_warn_if_late(subject);
 }
 
+static bool subject_is_excluded(struct subject *subject)
+{
+	return subject->attachment.file && conduct_excludes(&subject->conduct, subject);
+}
+
+/* The victim's threads may have been quicker than the kernel's mark. */
+static void subject_on_oom(struct subject *subject, const struct rec_oom *record, size_t size)
+{
+	struct oom_kill kill = { *record, cgroup_from_parts(record + 1, size - sizeof(*record)) };
+
+	if (subject->oom)
+		return free(kill.cgroup);
+	subject->oom = xmemdup(&kill, sizeof(kill));
+	subject->dying.composed = false;
+}
+
+const struct mapped_file *subject_hold(struct subject *subject, const struct mapping *mapping)
+{
+	const struct mapped_file *file = holdings_add(&subject->holdings, mapping);
+
+	if (mapping->flags & MAPPING_MAIN && mapping->path && !subject->exe)
+		subject->exe = xstrdup(mapping->path);
+	attachment_see(&subject->attachment, file, mapping);
+	return file;
+}
+
 static void subject_on_mapping(struct subject *subject, const struct rec_mapping *record,
 			       size_t size)
 {
@@ -164,9 +206,8 @@ static void subject_on_mapping(struct subject *subject, const struct rec_mapping
 	}
 	mapping_list_add(&one, record, size);
 
-	const struct mapped_file *file = holdings_add(&subject->holdings, one.items);
-	attachment_see(&subject->attachment, file, one.items);
-	if (file && subject->export &&
+	const struct mapped_file *file = subject_hold(subject, one.items);
+	if (file && subject->export && !subject_is_excluded(subject) &&
 	    code_export_see(subject->export, one.items,
 			    subject->is_listed ? record->head.time_ns : 0)) {
 		subject->list_ns = MIN(subject->list_ns, clock_now_ns() + LIST_FOR_EXPORT_NS);
@@ -184,6 +225,16 @@ void subject_add_record(struct subject *subject, const struct rec_head *record, 
 		subject_on_exec(subject, (const struct rec_process *)record);
 	} else if (record->kind == REC_EXIT) {
 		subject_on_exit(subject, (const struct rec_exit *)record);
+	} else if (record->kind == REC_LEFT) {
+		subject->has_left = true;
+	} else if (record->kind == REC_CGROUP) {
+		free(subject->cgroup);
+		subject->cgroup = cgroup_from_parts(record + 1, size - sizeof(*record));
+	} else if (record->kind == REC_OOM) {
+		subject_on_oom(subject, (const struct rec_oom *)record, size);
+	} else if (record->kind == REC_FLOOD) {
+		attachment_shed(&subject->attachment,
+				((const struct rec_flood *)record)->wanted_by);
 	} else if (record->kind == REC_THREAD_EXIT) {
 		if (!subject->capture.has_death)
 			attachment_thread_ended(&subject->attachment, record->tid);
@@ -266,6 +317,11 @@ static uint64_t subject_attach(struct subject *subject)
 static uint64_t subject_tend_living(struct subject *subject)
 {
 	const struct attachment *attachment = &subject->attachment;
+
+	/* Its death is on its way, unless a SIGKILL waits for it to wake. */
+	if (subject->process.event == PROCESS_DYING)
+		return UINT64_MAX;
+
 	/* Code that is exported needs the files that the first list brings. */
 	uint64_t due_ns =
 		subject->export && !subject->is_listed ? UINT64_MAX : subject_attach(subject);
@@ -312,6 +368,8 @@ static bool subject_tend_process(struct subject *subject, bool stopping, uint64_
 /* A snapshot comes first: its threads are moving on, and it happened before any death. */
 bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns)
 {
+	stopping |= subject->has_left || subject_is_excluded(subject);
+	conduct_update_probes(&subject->conduct, subject);
 	tracing_prepare(&subject->tracing, subject);
 	if (subject->capture.has_death || subject->snapshots.capture.has_death)
 		tracing_flush(&subject->tracing, subject);

@@ -5,6 +5,7 @@
 #include "capture/capture.h"
 #include "watch/attachment.h"
 #include "watch/code_export.h"
+#include "watch/conduct.h"
 #include "watch/dying.h"
 #include "watch/mailbox.h"
 #include "watch/metering.h"
@@ -17,6 +18,8 @@
 struct subject_context {
 	struct kernel *kernel;
 	struct files *files;
+	struct roots *roots; /* NULL unless the scope is the host or a cgroup */
+	struct shared_policy policy;
 	struct engine *engine;
 	const char *dir; /* of reports and dumps, or NULL */
 	struct publisher publisher;
@@ -28,7 +31,9 @@ struct subject_context {
 struct subject {
 	struct subject_context *context;
 	struct rec_process process;
-	int proc_fd; /* negative if the process was gone when it was met */
+	int proc_fd;	    /* negative if the process was gone when it was met */
+	char *exe, *cgroup; /* NULL until they are known */
+	struct conduct conduct;
 	struct holdings holdings;
 	struct attachment attachment;
 	const struct mapped_file *prepared; /* the program that it was about to execute */
@@ -48,6 +53,8 @@ struct subject {
 	uint64_t handler_check_ns; /* UINT64_MAX if none is due */
 	uint64_t last_suspect_ns;
 
+	struct oom_kill *oom; /* or NULL */
+	bool has_left;	      /* the scope */
 	bool has_exited;
 	struct rec_exit exit;
 };
@@ -66,6 +73,9 @@ void subject_count_dropped(struct subject *subject, const struct batch *batch);
 bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns);
 
 void subject_sweep(const struct subject *subject, enum sweep_mode mode);
+
+/* Opens its file, and notes what that tells of the program. Returns as holdings_add(). */
+const struct mapped_file *subject_hold(struct subject *subject, const struct mapping *mapping);
 
 /* Opens the files of mappings that came with a capture, and so may first meet its runtime. */
 void subject_hold_mappings(struct subject *subject, const mapping_list *mappings);

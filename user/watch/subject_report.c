@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "base/json.h"
+#include "base/sandbox.h"
 #include "memory/live.h"
 #include "watch/proc.h"
 #include "watch/subject.h"
@@ -9,8 +10,21 @@
 void subject_hold_mappings(struct subject *subject, const mapping_list *mappings)
 {
 	vec_foreach(mapping, mappings)
-		attachment_see(&subject->attachment, holdings_add(&subject->holdings, mapping),
-			       mapping);
+		subject_hold(subject, mapping);
+}
+
+/* The groups of one that was never seen alive are unknown. */
+static struct side_files subject_side_files(const struct subject *subject, uid_t uid)
+{
+	struct side_files files = { subject->holdings.root.fd, subject->metering.identity,
+				    subject->context->search.debuginfod };
+	struct proc_status status;
+
+	if (proc_read_status(subject->proc_fd, &status) == 0)
+		files.identity = status.identity;
+	else if (!subject->metering.trend.count || files.identity.uid != uid)
+		files.identity = (struct proc_identity){ .uid = uid, .gid = SANDBOX_ID };
+	return files;
 }
 
 static json_t *subject_run_worker(struct subject *subject, struct capture *capture,
@@ -19,14 +33,16 @@ static json_t *subject_run_worker(struct subject *subject, struct capture *captu
 {
 	const struct attachment *attachment = &subject->attachment;
 	const struct rec_death *death = &capture->death;
-	cleanup(closep) int thread_fd = proc_open_thread(subject->proc_fd);
+	const struct side_files side_files = subject_side_files(subject, death->uid);
+	const struct oom_kill *oom = death->trigger == DEATH_KILLED ? subject->oom : NULL;
+	/* A read would keep a victim's memory from being freed, and may find it zeroed. */
+	cleanup(closep) int thread_fd = oom ? -1 : proc_open_thread(subject->proc_fd);
 	cleanup(live_memory_deinit) struct live_memory live = { .fd = -1 };
 	struct compose_input input = {
 		.process = &subject->process,
 		.capture = capture,
 		.mappings = mappings,
-		.files = { holdings_open, &subject->holdings, subject->holdings.root_fd,
-			   &subject->context->search },
+		.files = { holdings_open, &subject->holdings, -1, &subject->context->search },
 		.live = live_memory_init(thread_fd, &live) ? NULL : &live.memory,
 		.build = attachment->file ? attachment->file->build : NULL,
 		.runtime = attachment->runtime,
@@ -36,12 +52,16 @@ static json_t *subject_run_worker(struct subject *subject, struct capture *captu
 			death->trigger == DEATH_SNAPSHOT ? NULL : attachment_problem(attachment),
 		.lost_records = lost_records,
 		.trail = &subject->metering.trail,
+		.cgroup = subject->cgroup,
+		.oom = oom,
+		.trend = &subject->metering.trend,
 	};
 	fd_list descriptors = { 0 };
 
 	vec_push(&descriptors, live.fd);
 	holdings_list_descriptors(&subject->holdings, &descriptors);
-	json_t *report = worker_compose(&input, &descriptors, compose, context);
+	json_t *report = worker_compose((struct worker_job){
+		&input, &descriptors, &side_files, .compose = compose, .context = context });
 	vec_deinit(&descriptors);
 	return report;
 }
@@ -68,7 +88,7 @@ json_t *subject_compose_with(struct subject *subject, struct capture *capture,
 
 bool subject_reports_kills(const struct subject *subject)
 {
-	return subject->attachment.file || subject->process.flags & PROCESS_NAMED;
+	return subject->attachment.file || subject->process.flags & PROCESS_NAMED || subject->oom;
 }
 
 void subject_set_exit_status(const struct subject *subject, json_t *report)

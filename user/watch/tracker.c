@@ -113,6 +113,11 @@ void tracker_post(struct tracker *tracker, const struct rec_head *record, size_t
 	tracker_wake(tracker);
 }
 
+void tracker_count_dropped(struct tracker *tracker)
+{
+	mailbox_count_dropped(&tracker->mailbox);
+}
+
 void tracker_tick(struct tracker *tracker)
 {
 	if (tracker->due_ns < clock_now_ns() + TRACKER_TICK_NS)

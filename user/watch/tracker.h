@@ -18,6 +18,9 @@ void tracker_free(struct tracker *tracker);
 
 void tracker_post(struct tracker *tracker, const struct rec_head *record, size_t size);
 
+/* For a record that there is no memory for. */
+void tracker_count_dropped(struct tracker *tracker);
+
 /* Call it every TRACKER_TICK_NS: it starts the thread if a timer is near. */
 #define TRACKER_TICK_NS NS_PER_S
 void tracker_tick(struct tracker *tracker);

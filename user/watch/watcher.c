@@ -1,6 +1,7 @@
 #include "watch/watcher.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 
@@ -9,6 +10,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "trace/control.h"
+#include "watch/discovery.h"
 #include "watch/requirements.h"
 #include "watch/tracker.h"
 
@@ -16,12 +18,19 @@
 #define DRAIN_US 40000
 #define LAST_EVENTS_US 2000 /* for those that BPF is making as tracing stops */
 #define FINISH_WAIT_NS (120 * NS_PER_S)
+#define DISCOVERY_WAIT_NS (2 * NS_PER_S)
+
+/* Processes can die faster than their reports are made. */
+#define BACKLOG_BYTES_MAX (1ULL << 30)
+#define BACKLOG_STRANGERS_MAX 1024
 
 struct tracked {
 	uint64_t key;
 	uint32_t pid;
 	bool enrolled; /* it was added by pid, and not found by a fork */
 	bool is_living_descendant;
+	bool is_stranger;
+	uint64_t death_bytes;
 	struct tracker *tracker;
 	UT_hash_handle hh;
 };
@@ -30,8 +39,10 @@ struct watcher {
 	struct subject_context shared;
 	int changed_fd;
 	sd_event *event;
-	struct server *server;	 /* or NULL */
-	struct control *control; /* likewise */
+	struct server *server;	     /* or NULL */
+	struct control *control;     /* likewise */
+	struct discovery *discovery; /* NULL unless the scope is wide */
+	const struct scope *scope;   /* likewise */
 	sd_event_source *drain_timer;
 	unsigned generation; /* of the trace settings that the trackers were told of */
 	size_t survivors;
@@ -39,20 +50,61 @@ struct watcher {
 	const char *next_program; /* of the process that is being added */
 	bool finishing;
 	uint64_t unwatched; /* as last announced */
+	uint64_t backlog_bytes, strangers;
+	uint64_t unreported, unreported_when_told; /* strangers that found the backlog full */
+	bool has_freed;				   /* a tracker, since the last tick */
 };
 
 static void watcher_track(struct watcher *watcher, const struct rec_process *process)
 {
 	bool enrolled = process->event == PROCESS_ENROLLED;
+	bool is_stranger = process->event == PROCESS_DYING;
+
+	if (is_stranger && (watcher->strangers >= BACKLOG_STRANGERS_MAX ||
+			    watcher->backlog_bytes >= BACKLOG_BYTES_MAX / 2)) {
+		watcher->unreported++;
+		if (watcher->shared.board)
+			board_count_loss(watcher->shared.board, LOSS_UNSTORED, 1);
+		return;
+	}
+	watcher->strangers += is_stranger;
+
 	struct tracker *tracker = tracker_new(&watcher->shared, watcher->changed_fd, process,
 					      enrolled ? watcher->next_program : NULL);
 	struct tracked *tracked = xzalloc(sizeof(*tracked));
 	*tracked = (struct tracked){ .key = process->head.process_key,
 				     .pid = process->pid,
 				     .enrolled = enrolled,
-				     .is_living_descendant = !(process->flags & PROCESS_NAMED),
+				     .is_living_descendant =
+					     !(process->flags & (PROCESS_NAMED | PROCESS_FOUND)),
+				     .is_stranger = is_stranger,
 				     .tracker = tracker };
 	HASH_ADD(hh, watcher->table, key, sizeof(tracked->key), tracked);
+}
+
+static void watcher_clear_backlog(struct watcher *watcher, struct tracked *tracked)
+{
+	watcher->backlog_bytes -= tracked->death_bytes;
+	tracked->death_bytes = 0;
+}
+
+static void watcher_pass_on(struct watcher *watcher, struct tracked *tracked,
+			    const struct rec_head *record, size_t size)
+{
+	bool is_of_death = record->kind == REC_MEMORY && !record->snapshot &&
+			   record->lane != LANE_LIVE && record->lane != LANE_SUSPECT;
+
+	if (is_of_death && watcher->backlog_bytes >= BACKLOG_BYTES_MAX)
+		return tracker_count_dropped(tracked->tracker);
+	if (is_of_death) {
+		tracked->death_bytes += size;
+		watcher->backlog_bytes += size;
+	}
+	if (record->kind == REC_WITHDRAWN || record->kind == REC_PROCESS)
+		watcher_clear_backlog(watcher, tracked);
+	if (record->kind == REC_EXIT)
+		tracked->is_living_descendant = false;
+	tracker_post(tracked->tracker, record, size);
 }
 
 static int watcher_on_record(void *context, void *data, size_t size)
@@ -62,10 +114,10 @@ static int watcher_on_record(void *context, void *data, size_t size)
 	struct tracked *tracked;
 
 	HASH_FIND(hh, watcher->table, &record->process_key, sizeof(tracked->key), tracked);
-	if (tracked && record->kind == REC_EXIT)
-		tracked->is_living_descendant = false;
 	if (tracked)
-		tracker_post(tracked->tracker, record, size);
+		watcher_pass_on(watcher, tracked, record, size);
+	else if (!record->process_key && watcher->discovery)
+		discovery_post(watcher->discovery, record, size);
 	else if (record->kind == REC_PROCESS && !watcher->finishing)
 		watcher_track(watcher, data);
 	return 0;
@@ -86,17 +138,23 @@ static bool watcher_needs_drains(const struct watcher *watcher)
 	       watcher->shared.engine->is_streaming;
 }
 
-static void watcher_follow_settings(struct watcher *watcher)
+static void watcher_nudge_all(struct watcher *watcher)
 {
 	const struct rec_head nudge = { .kind = REC_NUDGE };
+
+	kernel_drain(watcher->shared.kernel);
+	hash_foreach(tracked, watcher->table)
+		tracker_post(tracked->tracker, &nudge, sizeof(nudge));
+}
+
+static void watcher_follow_settings(struct watcher *watcher)
+{
 	unsigned generation = watcher->shared.engine->generation;
 
 	if (watcher->generation == generation)
 		return;
 	watcher->generation = generation;
-	kernel_drain(watcher->shared.kernel);
-	hash_foreach(tracked, watcher->table)
-		tracker_post(tracked->tracker, &nudge, sizeof(nudge));
+	watcher_nudge_all(watcher);
 	sd_event_source_set_enabled(watcher->drain_timer, SD_EVENT_ONESHOT);
 }
 
@@ -112,6 +170,9 @@ static int watcher_on_change(sd_event_source *source, int fd, uint32_t events, v
 	HASH_ITER(hh, watcher->table, tracked, next) {
 		if (tracker_is_done(tracked->tracker)) {
 			HASH_DEL(watcher->table, tracked);
+			watcher_clear_backlog(watcher, tracked);
+			watcher->strangers -= tracked->is_stranger;
+			watcher->has_freed = true;
 			tracker_free(tracked->tracker);
 			free(tracked);
 		}
@@ -127,6 +188,12 @@ static void watcher_warn_of_unwatched(struct watcher *watcher)
 		watcher->unwatched = unwatched;
 		log_line("%ju processes so far were not watched, since too many are in scope",
 			 (uintmax_t)unwatched);
+	}
+	if (watcher->unreported > (watcher->finishing ? 1 : 2) * watcher->unreported_when_told) {
+		watcher->unreported_when_told = watcher->unreported;
+		log_line("%ju native processes so far have died with no report, since too many "
+			 "others were waiting for theirs",
+			 (uintmax_t)watcher->unreported);
 	}
 }
 
@@ -145,6 +212,11 @@ static int watcher_on_tick(sd_event_source *source, uint64_t time_us, void *cont
 		tracker_tick(tracked->tracker);
 	watcher_warn_of_unwatched(watcher);
 	watcher_check_counters(watcher);
+	if (watcher->discovery)
+		discovery_tick(watcher->discovery);
+	if (watcher->has_freed)
+		malloc_trim(0);
+	watcher->has_freed = false;
 	sd_event_source_set_time_relative(source, TRACKER_TICK_NS / NS_PER_US);
 	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
@@ -169,6 +241,10 @@ static void own_process_prepare(void)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	json_object_seed(0);
+	/* Each arena keeps what was freed at its end, and threads come and go here. */
+	mallopt(M_ARENA_MAX, 4);
+	mallopt(M_TRIM_THRESHOLD, 1 << 20);
+	mallopt(M_MMAP_THRESHOLD, 4 << 20);
 }
 
 static int watcher_open_loop(struct watcher *watcher)
@@ -216,10 +292,33 @@ static int watcher_open_board(struct watcher *watcher, const struct watch_option
 			     : 0;
 }
 
+static int watcher_open_store(struct watcher *watcher, const struct watch_options *options)
+{
+	struct publisher *publisher = &watcher->shared.publisher;
+	bool is_of_host = options->kernel.has_host_scope && !options->kernel.cgroup_id;
+	int err = store_open(options->dir, true, &publisher->store)
+			  ?: is_of_host ? store_claim(publisher->store)
+					: 0;
+
+	if (!err)
+		publisher->keeper = keeper_new(publisher->store, &options->keeping);
+	return err;
+}
+
+static void watcher_set_policy(struct watcher *watcher, const struct policy *policy)
+{
+	struct host_config *config = kernel_host_config(watcher->shared.kernel);
+
+	shared_policy_set(&watcher->shared.policy, policy);
+	config->probe_hits_max = (uint64_t)policy->probe_rate_max * PROBE_WINDOW_S;
+	config->epoch++;
+}
+
 void watch_options_deinit(struct watch_options *options)
 {
 	vec_deinit(&options->serve.raw_patterns);
 	agent_settings_deinit(&options->agent);
+	policy_deinit(&options->policy);
 	hook_folder_free(options->trace.hook);
 	free(options->trace.settings);
 }
@@ -235,7 +334,8 @@ int watcher_new(const struct watch_options *options,
 
 	*shared = (struct subject_context){
 		.publisher = { NULL, options->private, notify, context, PTHREAD_MUTEX_INITIALIZER,
-			       NULL },
+			       NULL, NULL },
+		.policy.lock = PTHREAD_MUTEX_INITIALIZER,
 		.search.debuginfod = options->debuginfod,
 		.dir = options->dir,
 	};
@@ -247,7 +347,7 @@ int watcher_new(const struct watch_options *options,
 	int err = debug_search_check(&shared->search)
 			  ?: export_context_init(&options->export, &shared->export);
 	if (!err && options->dir)
-		err = store_open(options->dir, true, &shared->publisher.store);
+		err = watcher_open_store(watcher, options);
 	if (err)
 		return err;
 	if (options->trace.settings)
@@ -256,9 +356,11 @@ int watcher_new(const struct watch_options *options,
 	if (err)
 		return log_fail(err, "the BPF programs do not load (%s): %s", strerror(-err),
 				requirement_load_mend(err));
+	watcher_set_policy(watcher, &options->policy);
 	shared->files =
 		files_new(shared->kernel,
-			  (struct probe_needs){ .events = options->dir,
+			  (struct probe_needs){ .deaths = true,
+						.events = options->dir,
 						.compilations = serve_is_wanted(&options->serve),
 						.code = export_is_wanted(&options->export) });
 	err = watcher_open_loop(watcher) ?: watcher_open_engine(watcher, options) ?: watcher_open_board(watcher, options);
@@ -270,19 +372,28 @@ int watcher_new(const struct watch_options *options,
 	return 0;
 }
 
+static bool watcher_has_discovered(struct watcher *watcher)
+{
+	return !watcher->discovery || discovery_is_idle(watcher->discovery);
+}
+
 void watcher_free(struct watcher *watcher)
 {
 	if (!watcher)
 		return;
-	if (!watcher->finishing && watcher->table)
+	if (!watcher->finishing && (watcher->table || watcher->discovery))
 		watcher_finish(watcher);
 	control_free(take_ptr(watcher->control));
 	server_free(take_ptr(watcher->server));
 	if (watcher->shared.board)
 		board_close(watcher->shared.board);
 	/* A tracker that is stuck in a target's file system still uses all of it. */
-	if (watcher->table)
+	if (watcher->table || !watcher_has_discovered(watcher))
 		return;
+	discovery_free(watcher->discovery);
+	roots_free(watcher->shared.roots);
+	policy_deinit(&watcher->shared.policy.policy);
+	keeper_free(watcher->shared.publisher.keeper);
 	board_free(watcher->shared.board);
 	engine_free(watcher->shared.engine);
 	sd_event_source_unref(watcher->drain_timer);
@@ -319,13 +430,50 @@ int watcher_add(struct watcher *watcher, uint32_t pid, uint32_t flags, const cha
 	return 0;
 }
 
+/* BPF looks at no stranger before it has met jitscope itself. */
+static void watcher_examine_scope(struct watcher *watcher)
+{
+	pid_list pids = { 0 };
+
+	discovery_examine(watcher->discovery, getpid());
+	scope_list(watcher->scope, &pids);
+	vec_foreach(pid, &pids) {
+		discovery_examine(watcher->discovery, *pid);
+		kernel_drain(watcher->shared.kernel);
+	}
+	vec_deinit(&pids);
+}
+
+void watcher_add_scope(struct watcher *watcher, const struct scope *scope)
+{
+	struct subject_context *shared = &watcher->shared;
+
+	shared->roots = roots_new(shared->kernel);
+	watcher->discovery =
+		discovery_new(shared->kernel, shared->files, shared->roots, watcher->changed_fd);
+	watcher->scope = scope;
+	watcher_examine_scope(watcher);
+}
+
+void watcher_change(struct watcher *watcher, const struct watch_options *options)
+{
+	keeper_change(watcher->shared.publisher.keeper, &options->keeping);
+	watcher_set_policy(watcher, &options->policy);
+	watcher_nudge_all(watcher);
+	if (watcher->discovery)
+		watcher_examine_scope(watcher);
+}
+
 void watcher_step(struct watcher *watcher)
 {
 	sd_event_run(watcher->event, UINT64_MAX);
 }
 
-bool watcher_is_ready(const struct watcher *watcher)
+bool watcher_is_ready(struct watcher *watcher)
 {
+	if (!watcher_has_discovered(watcher))
+		return false;
+	kernel_drain(watcher->shared.kernel);
 	hash_foreach(tracked, watcher->table)
 		if (tracked->enrolled && !tracker_is_ready(tracked->tracker))
 			return false;
@@ -336,6 +484,8 @@ void watcher_finish(struct watcher *watcher)
 {
 	uint64_t deadline_ns = clock_now_ns() + FINISH_WAIT_NS;
 
+	if (watcher->discovery)
+		discovery_stop(watcher->discovery);
 	control_free(take_ptr(watcher->control));
 	engine_stop(watcher->shared.engine);
 	if (watcher->shared.engine->is_streaming)
@@ -347,6 +497,9 @@ void watcher_finish(struct watcher *watcher)
 		tracker_stop(tracked->tracker);
 	}
 	while (watcher->table && clock_now_ns() < deadline_ns)
+		sd_event_run(watcher->event, NS_PER_S / NS_PER_US);
+	deadline_ns = clock_now_ns() + DISCOVERY_WAIT_NS;
+	while (!watcher_has_discovered(watcher) && clock_now_ns() < deadline_ns)
 		sd_event_run(watcher->event, NS_PER_S / NS_PER_US);
 	hash_foreach(tracked, watcher->table)
 		log_line("gave up on process %u, whose files or memory do not answer",

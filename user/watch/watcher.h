@@ -3,6 +3,8 @@
 
 #include <systemd/sd-event.h>
 
+#include "scope/policy.h"
+#include "scope/scope.h"
 #include "serve/server.h"
 #include "trace/engine.h"
 #include "watch/code_output.h"
@@ -16,6 +18,8 @@ struct watch_options {
 	struct serve_options serve;
 	struct agent_settings agent;
 	struct engine_options trace;
+	struct policy policy;
+	struct keeping keeping;
 	bool private;
 	bool debuginfod;
 };
@@ -41,11 +45,17 @@ struct store *watcher_store(struct watcher *watcher);
  */
 int watcher_add(struct watcher *watcher, uint32_t pid, uint32_t flags, const char *next_program);
 
+/* Finds the runtimes that are running in a wide scope, and from then on BPF finds the new ones. */
+void watcher_add_scope(struct watcher *watcher, const struct scope *scope);
+
+/* Takes the policy and the keeping of these options. */
+void watcher_change(struct watcher *watcher, const struct watch_options *options);
+
 /* Handles the next event. */
 void watcher_step(struct watcher *watcher);
 
 /* Whether a death of any process in scope would now give a whole report. */
-bool watcher_is_ready(const struct watcher *watcher);
+bool watcher_is_ready(struct watcher *watcher);
 
 /* Names the counters that were asked for and are unknown, as soon as that can be told. */
 void watcher_check_counters(struct watcher *watcher);

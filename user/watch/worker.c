@@ -1,16 +1,18 @@
 #include "watch/worker.h"
 
 #include <errno.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/child.h"
+#include "base/lock.h"
+#include "base/sandbox.h"
 #include "base/warning.h"
 
-#define WORKERS_MAX 4
+#define WORKERS_MAX 8
+#define USER_WORKERS_MAX 4 /* so that one user's slow files leave room for the others */
 #define DEADLINE_MS 30000
 
 enum effort {
@@ -20,11 +22,39 @@ enum effort {
 	EFFORT_COUNT,
 };
 
-static sem_t free_workers;
+static struct {
+	pthread_mutex_t lock;
+	pthread_cond_t freed;
+	size_t count;
+	uid_t users[WORKERS_MAX];
+} workers = { .lock = PTHREAD_MUTEX_INITIALIZER, .freed = PTHREAD_COND_INITIALIZER };
 
-static void __attribute__((constructor)) workers_init(void)
+static bool workers_have_room(uid_t user)
 {
-	sem_init(&free_workers, 0, WORKERS_MAX);
+	size_t own = 0;
+
+	for (size_t i = 0; i < workers.count; i++)
+		own += workers.users[i] == user;
+	return workers.count < WORKERS_MAX && own < USER_WORKERS_MAX;
+}
+
+static void workers_enter(uid_t user)
+{
+	lock_scope(&workers.lock);
+	while (!workers_have_room(user))
+		pthread_cond_wait(&workers.freed, &workers.lock);
+	workers.users[workers.count++] = user;
+}
+
+static void workers_leave(uid_t user)
+{
+	size_t at = 0;
+
+	lock_scope(&workers.lock);
+	while (workers.users[at] != user)
+		at++;
+	workers.users[at] = workers.users[--workers.count];
+	pthread_cond_broadcast(&workers.freed);
 }
 
 static int open_nothing(void *context, const struct mapping *mapping)
@@ -34,16 +64,17 @@ static int open_nothing(void *context, const struct mapping *mapping)
 }
 
 static void __attribute__((noreturn))
-worker_main(const struct worker_job *job, enum effort effort, int out_fd)
+worker_main(const struct worker_job *job, enum effort effort, int broker, int out_fd)
 {
 	struct compose_input input = *job->input;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	if (job->descriptors) {
-		vec_push(job->descriptors, STDERR_FILENO);
 		vec_push(job->descriptors, out_fd);
-		descriptors_close_others(job->descriptors);
+		vec_push(job->descriptors, broker);
+		sandbox_enter(job->descriptors);
+		input.files.root_fd = broker;
 	}
 	if (effort >= EFFORT_NO_SYMBOLS)
 		input.files.search = NULL;
@@ -72,21 +103,26 @@ worker_main(const struct worker_job *job, enum effort effort, int out_fd)
 static bool worker_try(const struct worker_job *job, enum effort effort, struct file_view *ret)
 {
 	cleanup(closep) int fd = memfd_create("report", MFD_CLOEXEC);
-	pid_t child = fd < 0 ? -1 : fork();
+	cleanup(broker_stop) struct broker broker = { -1, -1 };
 
+	if (job->side_files && effort == EFFORT_FULL && side_files_start(job->side_files, &broker))
+		return false;
+
+	pid_t child = fd < 0 ? -1 : fork();
 	if (child == 0)
-		worker_main(job, effort, fd);
+		worker_main(job, effort, broker.socket, fd);
 	return child > 0 && child_succeeded(child, DEADLINE_MS) && file_view_init(fd, ret) == 0;
 }
 
 bool worker_run(const struct worker_job *job, struct file_view *ret)
 {
+	uid_t user = job->side_files ? job->side_files->identity.uid : 0;
 	bool done = false;
 
-	TEMP_FAILURE_RETRY(sem_wait(&free_workers));
+	workers_enter(user);
 	for (enum effort effort = 0; effort < EFFORT_COUNT && !done; effort++)
 		done = worker_try(job, effort, ret);
-	sem_post(&free_workers);
+	workers_leave(user);
 	return done;
 }
 
@@ -96,13 +132,11 @@ static void write_whole(void *context, json_t *report, FILE *out)
 	json_dumpf(report, out, JSON_COMPACT);
 }
 
-json_t *worker_compose(const struct compose_input *input, fd_list *descriptors,
-		       worker_composer *compose, void *context)
+json_t *worker_compose(struct worker_job job)
 {
-	const struct worker_job job = { input, descriptors, .compose = compose,
-					.write = write_whole, .context = context };
 	cleanup(file_view_deinit) struct file_view text = { 0 };
 
+	job.write = write_whole;
 	return worker_run(&job, &text) ? json_loadb((const char *)text.data, text.size, 0, NULL)
 				       : NULL;
 }

@@ -6,14 +6,19 @@
 
 #include "base/descriptors.h"
 #include "compose/compose.h"
+#include "watch/side_files.h"
 
 /* Makes something else of the input than a report. */
 typedef json_t *worker_composer(const struct compose_input *input, void *context);
 
 struct worker_job {
 	const struct compose_input *input;
-	fd_list *descriptors; /* all that the input uses; NULL keeps every descriptor open */
-	bool needs_live;      /* `input->live` is given up only for the last try */
+
+	/* With these the child is sandboxed. Without them it has all that its parent has. */
+	fd_list *descriptors; /* all that the input uses, but for its root */
+	const struct side_files *side_files;
+
+	bool needs_live; /* `input->live` is given up only for the last try */
 
 	/* These run in the child. The first two may be NULL; `write` must write something. */
 	void (*prepare)(struct compose_input *input);
@@ -25,7 +30,5 @@ struct worker_job {
 /* Gives what the job wrote. Returns false if every try failed. */
 bool worker_run(const struct worker_job *job, struct file_view *ret);
 
-/* `descriptors` are all that the input uses. `compose` may be NULL. Returns NULL if every try
- * failed. */
-json_t *worker_compose(const struct compose_input *input, fd_list *descriptors,
-		       worker_composer *compose, void *context);
+/* For a job that needs no `write`. Returns NULL if every try failed. */
+json_t *worker_compose(struct worker_job job);

@@ -188,6 +188,28 @@ void die_now(void)
 	kill(getpid(), SIGKILL);
 }
 
+/* Takes memory for ever, after a rest of so many seconds. */
+void swell(const char *seconds)
+{
+	sleep(strtoul(seconds, NULL, 10));
+	for (;;) {
+		volatile char *page = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE,
+					   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		for (int at = 0; at < 1 << 20; at += 4096)
+			page[at] = 1;
+	}
+}
+
+void become(const char *command)
+{
+	char *line;
+
+	if (asprintf(&line, "exec %s", command) > 0)
+		execl("/bin/sh", "sh", "-c", line, NULL);
+	exit(99);
+}
+
 void fault_read(void)
 {
 	sink = *bad_pointer; /* @fault-read */

@@ -388,6 +388,8 @@ const struct runtime_ops hotspot_ops = {
 	.libraries = libraries,
 	.breakpoint_misses = "calls that are interpreted or were inlined, and those just after a "
 			     "recompilation",
+	.build_size = sizeof(struct hotspot_build),
+	.metadata_counters = (const char *const[]){ "sun.gc.metaspace.capacity", NULL },
 	.is_polled = true,
 	.inspect = hotspot_inspect,
 	.find_sites = hotspot_find_sites,

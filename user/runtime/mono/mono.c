@@ -340,11 +340,23 @@ static void mono_explain(struct runtime *runtime, const struct rec_death *death,
 	}
 }
 
+static const char *const metadata_counters[] = {
+	"MonoClass size",
+	"MonoMethod size",
+	"MonoMethodSignature size",
+	"Inflated classes size",
+	"Inflated methods size",
+	"Inflated signatures size",
+	NULL,
+};
+
 const struct runtime_ops mono_ops = {
 	.name = "mono",
 	.launcher = "mono",
 	.breakpoint_misses =
 		"calls that were inlined, and methods that were compiled ahead of time",
+	.build_size = sizeof(struct mono_build),
+	.metadata_counters = metadata_counters,
 	.unwinds_overflows = true,
 	.inspect = mono_inspect,
 	.follow_code = mono_follow_code,

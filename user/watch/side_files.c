@@ -1,0 +1,42 @@
+#include "watch/side_files.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <sys/fsuid.h>
+
+#include "base/file.h"
+#include "native/debug_file.h"
+
+/* The way to the file is root's business, since the process may have been started below it. */
+static int open_as_target(const struct side_files *files, const char *path)
+{
+	const struct proc_identity *identity = &files->identity;
+	cleanup(closep) int fd = file_open_in_root(files->root_fd, path);
+
+	if (fd < 0 || identity->uid == geteuid())
+		return take_fd(fd);
+	if (setgroups(identity->group_count, identity->groups))
+		return -EPERM;
+
+	cleanup(freep) char *link = xasprintf("/proc/self/fd/%d", fd);
+	setfsgid(identity->gid);
+	setfsuid(identity->uid);
+
+	int opened = (uid_t)setfsuid(-1) == identity->uid ? file_open_regular(fd, link) : -EPERM;
+	setfsuid(geteuid());
+	return opened;
+}
+
+static int side_files_open(const void *context, const char *request)
+{
+	const struct side_files *files = context;
+
+	if (*request == '/')
+		return open_as_target(files, request);
+	return debug_file_serve(request, files->debuginfod);
+}
+
+int side_files_start(const struct side_files *files, struct broker *ret)
+{
+	return broker_start(side_files_open, files, files->root_fd, ret);
+}
