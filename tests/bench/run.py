@@ -13,6 +13,7 @@ naming    mcs and javac under `perf record`: how many samples in generated code 
 counters  `counters --once` beside jstat; the CPU time of sampling 20 processes
 recorder  mcs and javac with the default recorder, and with none
 calls     a call that `methods=` selects, and one that it does not; beside `mono --trace`
+daemon    the memory and CPU time of a watcher of 10 idle runtimes
 """
 
 import argparse
@@ -28,6 +29,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import burst  # noqa: E402
 import calls  # noqa: E402
 import counters  # noqa: E402
+import daemon  # noqa: E402
 import hot  # noqa: E402
 import javac  # noqa: E402
 import latency  # noqa: E402
@@ -45,13 +47,14 @@ SHARED_BENCHMARKS = {"burst": burst, "hot": hot, "naming": naming, "counters": c
 MONO_BENCHMARKS = {"unwind": unwind, "latency": latency, "overhead": overhead, "script": script,
                    **SHARED_BENCHMARKS}
 JDK_BENCHMARKS = {"javac": javac, "threads": threads, **SHARED_BENCHMARKS}
-SUITES = (("Mono", MONOS, MONO_BENCHMARKS), ("JDK", JDKS, JDK_BENCHMARKS))
+SUITES = (("Mono", MONOS, MONO_BENCHMARKS), ("JDK", JDKS, JDK_BENCHMARKS),
+          ("JDK 17 and Mono", MONOS[:1], {"daemon": daemon}))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", choices=MONO_BENCHMARKS | JDK_BENCHMARKS,
+    parser.add_argument("--only", choices=[*(MONO_BENCHMARKS | JDK_BENCHMARKS), "daemon"],
                         help="run one benchmark")
     parser.add_argument("--runs", type=int, help="runs for each figure")
     arguments = parser.parse_args()

@@ -75,6 +75,7 @@ kill -HUP $daemon
 await grep -q 'old settings stay' /out/all.log
 cp crowd/crowd crowd/secret-tool
 named kept crowd/secret-tool fault_write
+sleep 3
 printf 'all\ndir = /out/all\nruntimes = native\n' >jitscope.conf
 kill -HUP $daemon
 await grep -q reloaded /out/all.log

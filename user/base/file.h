@@ -37,7 +37,7 @@ struct file_view {
 
 int file_view_init(int fd, struct file_view *ret);
 
-/* A copy, for a process that must not risk that. -EFBIG past `size_max`, -ENODATA if empty. */
+/* A copy, which nothing can cut short. -EFBIG past `size_max`, -ENODATA if empty. */
 int file_view_copy(int fd, size_t size_max, struct file_view *ret);
 void file_view_deinit(struct file_view *view);
 

@@ -9,15 +9,17 @@
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
+#include "base/child.h"
 
 #define MORE_DATA_BYTES_MAX (2ULL << 30)
 #define OUTPUT_BYTES_MAX (256U << 20)
 #define STATM_DATA 5
+#define DEADLINE_MS 30000
 
 static uint64_t own_data_bytes(void)
 {
@@ -88,4 +90,22 @@ void sandbox_enter(fd_list *kept)
 	    prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent ||
 	    calls_restrict())
 		_exit(1);
+}
+
+int sandbox_run(sandbox_job *job, void *context, fd_list *kept, struct file_view *ret)
+{
+	cleanup(closep) int fd = memfd_create("findings", MFD_CLOEXEC);
+	pid_t child = fd < 0 ? -1 : fork();
+	struct bytes out = { 0 };
+
+	if (child < 0)
+		return -EAGAIN;
+	if (child == 0) {
+		vec_push(kept, fd);
+		sandbox_enter(kept);
+		_exit(!job(context, &out) || file_write(fd, out.data, out.size));
+	}
+	return child_succeeded(child, DEADLINE_MS) && !file_view_copy(fd, OUTPUT_BYTES_MAX, ret)
+		       ? 0
+		       : -EBADMSG;
 }

@@ -2,18 +2,20 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 
-#include "base/child.h"
 #include "base/sandbox.h"
 #include "native/abort_message.h"
 #include "native/tls.h"
 
-#define DEADLINE_MS 30000
 #define SITES_MAX 32
 #define BUILD_BYTES_MAX (sizeof(struct runtime_build) + 4096)
 
-/* In memory that the child shares. It has no pointers that count, and all of it is hostile. */
+struct inspection_job {
+	int fd;
+	struct probe_needs needs;
+};
+
+/* What the child writes. No pointer in it counts. */
 struct findings {
 	unsigned runtime; /* its index, plus 1; or 0 */
 	unsigned site_count;
@@ -93,42 +95,28 @@ static struct runtime_build *findings_read_build(const struct findings *findings
 	return build;
 }
 
-static void __attribute__((noreturn))
-inspector_main(struct findings *findings, int fd, struct probe_needs needs)
+static bool job_inspect(void *context, struct bytes *out)
 {
-	fd_list kept = { 0 };
+	const struct inspection_job *job = context;
 
-	vec_push(&kept, fd);
-	sandbox_enter(&kept);
-	_exit(!findings_write(findings, fd, needs));
-}
-
-/* The memory is mapped in the child itself, since every other thread's child would inherit it. */
-static int inspector_run(int fd, struct probe_needs needs, struct findings *ret)
-{
-	cleanup(closep) int out_fd = memfd_create("findings", MFD_CLOEXEC);
-	pid_t child = out_fd < 0 || ftruncate(out_fd, sizeof(*ret)) ? -1 : fork();
-
-	if (child == 0)
-		inspector_main(
-			mmap(NULL, sizeof(*ret), PROT_READ | PROT_WRITE, MAP_SHARED, out_fd, 0), fd,
-			needs);
-	if (child < 0)
-		return -EAGAIN;
-	return child_succeeded(child, DEADLINE_MS) &&
-			       pread(out_fd, ret, sizeof(*ret), 0) == sizeof(*ret)
-		       ? 0
-		       : -EBADMSG;
+	bytes_add(out, NULL, sizeof(struct findings));
+	return findings_write((struct findings *)out->data, job->fd, job->needs);
 }
 
 int inspection_run(int fd, struct probe_needs needs, struct inspection *ret)
 {
-	cleanup(freep) struct findings *findings = xzalloc(sizeof(*findings));
-	int err = inspector_run(fd, needs, findings);
+	cleanup(file_view_deinit) struct file_view view = { 0 };
+	fd_list kept = { 0 };
 
 	*ret = (struct inspection){ 0 };
-	if (err)
-		return err;
+	vec_push(&kept, fd);
+
+	int err = sandbox_run(job_inspect, &(struct inspection_job){ fd, needs }, &kept, &view);
+	vec_deinit(&kept);
+	if (err || view.size != sizeof(struct findings))
+		return err ?: -EBADMSG;
+
+	const struct findings *findings = (const struct findings *)view.data;
 	ret->build = findings_read_build(findings);
 	if (!ret->build && findings->has_book)
 		ret->book = xmemdup(&findings->book, sizeof(findings->book));
