@@ -1,4 +1,4 @@
-// The figures that a report keeps of its process: memory, vitals, counters, registers and modules.
+// The figures that a report keeps of its process: memory, counters, events, registers and modules.
 
 import {fill, h, joined, known} from './dom.js';
 import {level, sampleOf} from './series.js';
@@ -31,9 +31,25 @@ export function figures({memory = {}, vitals = {}, counters_missing: missing}) {
   ]);
 }
 
-// The arguments of a board's show(), if the report has a history.
-export function lastMinute({vitals_history: history = [], time}) {
-  const samples = history.map(vitals => sampleOf(vitals)).filter(({t}) => !Number.isNaN(t));
+export function whereabouts({limit, limit_bytes: bytes, cgroup = {}, runtime = {}, ...rest}) {
+  const size = value => optional(value, 'bytes');
+  return facts([
+    ['Limit hit', joined(' of ', size(bytes), {cgroup: 'the cgroup', host: 'the host'}[limit])],
+    ['Cgroup', cgroup.path],
+    ['Its anonymous', size(cgroup.anonymous_bytes)],
+    ['Its files', size(cgroup.file_bytes)],
+    ['Its shared', size(cgroup.shared_bytes)],
+    ['Heap', size(runtime.heap_bytes)],
+    ['Metadata', size(runtime.metadata_bytes)],
+    ['Code', size(runtime.code_bytes)],
+    ['Unexplained', rest.unexplained_bytes > 0 && `at least ${size(rest.unexplained_bytes)}`],
+  ]);
+}
+
+// The arguments of a board's show(), if the report has a history; an OOM kill has hours of it.
+export function lastMinute({vitals_history: history = [], oom: {trend} = {}, time}) {
+  const samples = (trend || history).map(vitals => sampleOf(vitals))
+    .filter(({t}) => !Number.isNaN(t));
   const dots = (key, label, colour) =>
     ({key, read: level(key), unit: 'bytes', label, draw: 'dots', colour});
   if (!samples.length) return undefined;
@@ -41,7 +57,9 @@ export function lastMinute({vitals_history: history = [], time}) {
   const end = Math.max(Date.parse(time), ...samples.map(({t}) => t));
   const length = Math.max(5000, end - samples[0].t);
   return [[{
-    title: 'Before the end', hint: `at the end of ${plural(samples.length, 'collection')}`,
+    title: 'Before the end',
+    hint: trend ? plural(samples.length, 'sample')
+      : `at the end of ${plural(samples.length, 'collection')}`,
     figures: [dots('heap_used_bytes', 'heap used', 'blue'),
       dots('heap_committed_bytes', 'heap committed', 'teal'),
       dots('resident_bytes', 'resident', 'violet')],
@@ -69,10 +87,18 @@ const moduleTable = modules => table(
     [module.path || module.name, module.unavailable && h('small', module.unavailable)],
     module.build_id || module.mvid, module.base]));
 
-export function appendix({counters = {}, modules = []}, {registers = {}} = {}) {
+const eventTable = events => table(
+  [['Event', 'lead'], ['Thread', 'id mono'], ['Time, UTC', 'print mono']],
+  events.map(({time, name, tid, thread, ...rest}) => [
+    [name, h('small', Object.entries(rest).filter(([key]) => key !== 'id')
+      .map(([key, value]) => `${key} ${value}`).join(', '))],
+    joined(' ', tid, thread), String(time).slice(11, 23)]));
+
+export function appendix({counters = {}, events = [], modules = []}, {registers = {}} = {}) {
   const part = (title, items, make) =>
     items.length > 0 && fold([h('b', title), h('span.count', number(items.length))], make);
   const parts = [
+    part('Last events', events, () => eventTable(events)),
     part('Counters', Object.keys(counters), () => counterTable(counters)),
     part('Registers', Object.keys(registers), () => h('div.registers.inset.mono',
       Object.entries(registers).map(([name, value]) => h('div', h('span.muted', name), value)))),

@@ -5,7 +5,7 @@ import {newBoard} from './chart.js';
 import {fill, h, joined, known, patch} from './dom.js';
 import {captureSummary, findings, lockSummary} from './findings.js';
 import {live} from './live.js';
-import {appendix, figures, lastMinute} from './remains.js';
+import {appendix, figures, lastMinute, whereabouts} from './remains.js';
 import {crashLink, processLink} from './route.js';
 import {threadDetails, threadList} from './threads.js';
 import {amount, moment, plural, span} from './units.js';
@@ -42,6 +42,8 @@ function about(report) {
     ['Program', process.exe],
     ['Pid', joined(' ', process.pid,
       known(process.ns_pid) && `(${process.ns_pid} in its container)`)],
+    ['Container', mono(process.container_id && process.container_id.slice(0, 12))],
+    ['Unit', !process.container_id && process.unit],
     ['Host', report.host],
     ['Signal', joined(', ', cause.signal, cause.code)],
     ['Sent by', cause.sender && senderName(cause.sender)],
@@ -105,6 +107,7 @@ export function reportView(id) {
           threadDetails(report, [lead])),
         board.element, threadList(report, lead), appendix(report, lead)),
       h('aside.stack',
+        report.oom && panel('Where the memory went', whereabouts(report.oom)),
         panel('Details', about(report), h('p.account', captureSummary(report))), others,
         kept.children.length > 0 &&
           panel(isSnapshot(report) ? 'At the time' : 'At the end', kept))));

@@ -1,5 +1,6 @@
 """The dashboard, in headless Chromium."""
 
+import json
 import socket
 import sys
 from pathlib import Path
@@ -186,7 +187,21 @@ class OfMono(DashboardCase, MonoCase):
         self.assert_markup_is_text("#report .threads .thread-name")
         self.assertIn("Storefront.cs:", self.browser.await_text(".lead-thread .frame", "Main"))
         self.await_drawn("Before the end")
+        self.browser.click("#report .folds b", "Last events")
+        self.browser.await_text("#report .folds td", "pause_ns")
         self.assert_fits_narrow_window()
+
+    def test_an_oom_kill_tells_where_the_memory_went(self):
+        watcher = self.start_watch([self.start(self.mono.command("gate")).await_gate()], *LISTEN)
+        report = json.loads((targets.ROOT / "tests/fixtures/report-oom.json").read_text())
+        (self.store / f"crashes/{report['id']}.json").write_text(json.dumps(report))
+        self.open(watcher)
+        self.browser.click("#sections a", "Crashes")
+        self.browser.click("#crashes a", "Killed by the kernel")
+        self.assertRegex(self.browser.await_text("#report aside", "Where the memory went"),
+                         r"(?s)100 MiB of the cgroup.*at least \d.*333333333333")
+        self.await_drawn("Before the end")
+        self.assertRegex(self.show(), r"\nIn     container 3{12}\nLimit  100 MiB, of cgroup /system.slice/")
 
     def test_crashes_are_grouped_by_fingerprint(self):
         *doomed, survivor = (self.start(self.mono.command("gate", step))
@@ -214,12 +229,15 @@ class OfMono(DashboardCase, MonoCase):
             self.browser.await_text("#report .facts dd", str(pid))
 
 
+RESTLESS = "import os, select, sys; select.select([0], [], [], 0.3)[0] or os.execv(sys.executable, sys.orig_argv)"
+
+
 class States(DashboardCase):
     def start_idle(self, port: int = 0, token: str = "first-token-of-the-test") -> Process:
-        """A watcher with no runtime in its scope."""
+        """Its command is left out of the list, since it may load a runtime after each exec."""
         file = self.new_folder() / "token"
         file.write_text(token)
-        return self.start_run([sys.executable, "-c", "input()"], "--listen", f"127.0.0.1:{port}",
+        return self.start_run([sys.executable, "-Sc", RESTLESS], "--listen", f"127.0.0.1:{port}",
                               "--token-file", file)
 
     def reserve_port(self) -> int:

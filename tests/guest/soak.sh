@@ -48,7 +48,7 @@ java=$!
 exec 3>gate
 await grep -q ready /out/mono.out
 await grep -q ready /out/java.out
-for moment in 500 4000 9000 14000 19000 25000 32000; do
+for moment in 500 3000 5000 7000 10000 14000 20000; do
 	$JITSCOPE watch --all --dir /out/killed --trace 'count=all' >>/out/killed.log 2>&1 3>&- &
 	daemon=$!
 	usleep $((moment * 1000 + $(hexdump -n2 -e '"%u"' /dev/urandom) * 30))

@@ -52,9 +52,13 @@ void throttle_deinit(struct throttle *throttle)
 	json_decref(take_ptr(throttle->unsaved));
 }
 
+/* Anyone can take another's name, and so must not use up its credit. */
 static char *report_key(const json_t *report)
 {
-	return xasprintf("%s %s", member_text(report, "fingerprint", ""),
+	uint64_t uid = 0;
+
+	member_count(json_object_get(report, "process"), "uid", &uid);
+	return xasprintf("%s %ju %s", member_text(report, "fingerprint", ""), (uintmax_t)uid,
 			 report_service(report) ?: "");
 }
 

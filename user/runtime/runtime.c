@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "runtime/hotspot/hotspot.h"
+#include "runtime/inspection.h"
 #include "runtime/mono/mono.h"
 
 const struct runtime_ops *const runtimes[] = { &mono_ops, &hotspot_ops, NULL };
@@ -67,12 +68,14 @@ const struct runtime_ops *runtime_of_program(const char *program)
 {
 	cleanup(freep) char *library = runtime_find_library(program);
 	cleanup(closep) int fd = file_open_regular(AT_FDCWD, library ?: program);
-	cleanup(binary_freep) struct binary *binary = NULL;
-	struct runtime_build *build =
-		fd < 0 || binary_open(fd, &binary) ? NULL : runtime_build_new(binary);
-	const struct runtime_ops *ops = build ? build->ops : NULL;
+	struct inspection found = { 0 };
 
-	runtime_build_free(build);
+	if (fd >= 0)
+		inspection_run(fd, (struct probe_needs){ 0 }, &found);
+
+	const struct runtime_ops *ops = found.build ? found.build->ops : NULL;
+	runtime_build_free(found.build);
+	free(found.book);
 	return ops;
 }
 

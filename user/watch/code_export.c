@@ -169,11 +169,15 @@ bool code_export_see(struct code_export *export, const struct mapping *mapping, 
 		export_meet_runtime(export);
 	if (sink->files.count >= FILES_MAX)
 		return false;
-	vec_foreach(known, &sink->files)
-		if (known->mapping.start == mapping->start &&
-		    file_id_equal(&known->mapping.file, &mapping->file))
+	/* Only the first mapping of a file comes with its path. */
+	vec_foreach(known, &sink->files) {
+		if (!file_id_equal(&known->mapping.file, &mapping->file))
+			continue;
+		if (known->mapping.start == mapping->start)
 			return false;
-	file.mapping.path = mapping->path ? xstrdup(mapping->path) : NULL;
+		file.mapping.path = file.mapping.path ?: known->mapping.path;
+	}
+	file.mapping.path = file.mapping.path ? xstrdup(file.mapping.path) : NULL;
 	vec_push(&sink->files, file);
 	export->program.look_ns = 0;
 	return runtime && !mapping->start;

@@ -110,8 +110,9 @@ static void entry_forget(struct files *files, struct entry *entry)
 	entry_free(entry);
 }
 
-static void entry_examine(struct files *files, struct entry *entry, const struct mapping *mapping)
+void files_examine(struct files *files, const struct mapped_file *file, const char *path)
 {
+	struct entry *entry = (struct entry *)file;
 	struct inspection found;
 
 	lock_scope(&entry->examining);
@@ -121,7 +122,7 @@ static void entry_examine(struct files *files, struct entry *entry, const struct
 	int err = inspection_run(entry->file.fd, files->needs, &found);
 	if (err == -EBADMSG)
 		log_line("%s counts as no runtime, since reading it failed or took too long",
-			 mapping && mapping->path ? mapping->path : "a mapped file");
+			 path ?: "a mapped file");
 	entry->build = found.build;
 	if (found.book)
 		entry_register(files, entry, found.book);
@@ -190,10 +191,7 @@ const struct mapped_file *files_adopt(struct files *files, int fd, const struct 
 	}
 	file.device = status.st_dev;
 	file.is_examined = !is_elf;
-
-	struct entry *entry = files_use(files, &file, mapping);
-	entry_examine(files, entry, mapping);
-	return &entry->file;
+	return &files_use(files, &file, mapping)->file;
 }
 
 static struct entry *files_use_held(struct files *files, const struct mapping *mapping)
@@ -213,10 +211,7 @@ const struct mapped_file *files_share(struct files *files, const struct mapping 
 {
 	struct entry *entry = files_use_held(files, mapping);
 
-	if (!entry)
-		return NULL;
-	entry_examine(files, entry, mapping);
-	return &entry->file;
+	return entry ? &entry->file : NULL;
 }
 
 /* Returns the descriptor of a file that has lost its last user, or -1. */

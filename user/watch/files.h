@@ -1,6 +1,7 @@
 /*
  * The programs, libraries and assemblies that watched processes map. Each is opened once and held
- * while a process uses it, so that deleting or replacing it costs no frames. Each is examined once.
+ * while a process uses it, so that deleting or replacing it costs no frames. None is examined
+ * twice.
  */
 #pragma once
 
@@ -27,6 +28,9 @@ const struct mapped_file *files_adopt(struct files *files, int fd, const struct 
 
 /* For a file that can no longer be opened: the same one, if some process still holds it. */
 const struct mapped_file *files_share(struct files *files, const struct mapping *mapping);
+
+/* Finds out whether it is a runtime, or has recipes. That takes a fork, unless it has been done. */
+void files_examine(struct files *files, const struct mapped_file *file, const char *path);
 
 /* Whether the file has been overwritten with another build. */
 bool mapped_file_has_changed(const struct mapped_file *file);

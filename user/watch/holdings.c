@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "watch/proc.h"
 
 #define HOLDINGS_MAX 8192
@@ -97,6 +98,16 @@ static bool holdings_overwritten(const struct holdings *holdings, const struct m
 	return false;
 }
 
+/* A runtime loads its libraries just when its probes and its tables are most urgent. */
+static bool holdings_want_examined(const struct holdings *holdings, const struct mapping *mapping)
+{
+	const char *name = text_basename(mapping->path ?: "");
+
+	return (!holdings->has_runtime && mapping->file.size >= RUNTIME_BYTES_MIN) ||
+	       text_starts_with(name, "ld-") || text_starts_with(name, "libc.so") ||
+	       text_starts_with(name, "libc-");
+}
+
 static void holding_load(struct holdings *holdings, struct holding *holding,
 			 const struct mapping *mapping)
 {
@@ -110,6 +121,9 @@ static void holding_load(struct holdings *holdings, struct holding *holding,
 	holding->file = fd < 0 ? files_share(holdings->files, mapping)
 			       : files_adopt(holdings->files, fd, mapping);
 	holding->error = fd < 0 ? fd : -ENOEXEC;
+	if (holding->file && holdings_want_examined(holdings, mapping))
+		files_examine(holdings->files, holding->file, mapping->path);
+	holdings->has_runtime |= holding->file && holding->file->build;
 }
 
 const struct mapped_file *holdings_add(struct holdings *holdings, const struct mapping *mapping)

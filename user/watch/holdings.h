@@ -13,6 +13,7 @@ struct holdings {
 	int proc_fd; /* not owned; negative if the process was gone when it was met */
 	struct root root;
 	struct holding *table;
+	bool has_runtime;
 };
 
 /* Takes over `spare`, which serves if the process is gone. */

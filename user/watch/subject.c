@@ -1,13 +1,13 @@
 #include "watch/subject.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "scope/cgroup.h"
+#include "watch/foresight.h"
 #include "watch/proc.h"
 
 /* BPF may skip a suspect that comes within 0.1 s of another, so the check allows for that. */
@@ -28,30 +28,21 @@ void subject_sweep(const struct subject *subject, enum sweep_mode mode)
 		     (struct sweep_request){ .mode = mode }, NULL, 0);
 }
 
-/* Opens the runtime's library if the program is a launcher of one, and else the program. */
-static const struct mapped_file *program_open(struct files *files, const char *program)
-{
-	cleanup(freep) char *path = file_find_program(program);
-	cleanup(freep) char *library = path ? runtime_find_library(path) : NULL;
-	int fd = path ? file_open_regular(AT_FDCWD, library ?: path) : -1;
-
-	return fd < 0 ? NULL : files_adopt(files, fd, NULL);
-}
-
 /* A runtime can crash within 20 ms of its exec, so what can be done before that is done now. */
 static void subject_prepare(struct subject *subject, const char *next_program)
 {
 	struct files *files = subject->context->files;
 
 	if (next_program) {
-		subject->prepared = program_open(files, next_program);
+		files_foresee_system(files);
+		subject->prepared = files_foresee_program(files, next_program);
 		attachment_prepare(&subject->attachment, subject->prepared);
 	}
 	if (subject->process.event != PROCESS_ENROLLED || subject->attachment.probes.tid ||
 	    !(subject->process.flags & PROCESS_CHILDREN))
 		return;
 	for (const struct runtime_ops *const *ops = runtimes; *ops; ops++)
-		files_release(files, program_open(files, (*ops)->launcher));
+		files_release(files, files_foresee_program(files, (*ops)->launcher));
 }
 
 static void subject_open_holdings(struct subject *subject)

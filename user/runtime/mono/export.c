@@ -1,5 +1,6 @@
 #include "runtime/mono/export.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -10,6 +11,7 @@
 #include "runtime/mono/unwind.h"
 
 #define SYMBOL_BYTES_MAX (512U << 20) /* for one process */
+#define IMAGE_NAMES "*.@(dll|exe).so" /* as Mono looks for them */
 #define NAMES_TOLD_MAX 5
 #define FILE_WAIT_NS (500 * NS_PER_MS)
 
@@ -132,7 +134,8 @@ void mono_export_images(struct mono_export *export, struct code_sink *sink)
 	for (; export->files_with_code < sink->files.count; export->files_with_code++) {
 		const struct mapping *mapping = &sink->files.items[export->files_with_code].mapping;
 
-		if (mapping->start && mapping->flags & MAPPING_EXECUTABLE)
+		if (mapping->start && mapping->flags & MAPPING_EXECUTABLE &&
+		    !fnmatch(IMAGE_NAMES, mapping->path ?: "", FNM_EXTMATCH | FNM_CASEFOLD))
 			mono_export_image(export, sink, export->files_with_code);
 	}
 }
