@@ -119,7 +119,7 @@ void mono_export_code(struct mono_export *export, struct code_sink *sink,
 	cleanup(freep) void *bytes =
 		sink->wants_detail ? memory_dup(memory, code->start, code->size) : NULL;
 
-	if (sink->wants_detail)
+	if (sink->wants_detail && code->token)
 		export_find_symbols(export, sink);
 	origin.start = code->start;
 	origin.bytes = bytes;
@@ -130,13 +130,14 @@ void mono_export_images(struct mono_export *export, struct code_sink *sink)
 {
 	if (!sink->wants_detail)
 		return;
-	export_find_symbols(export, sink);
 	for (; export->files_with_code < sink->files.count; export->files_with_code++) {
 		const struct mapping *mapping = &sink->files.items[export->files_with_code].mapping;
 
-		if (mapping->start && mapping->flags & MAPPING_EXECUTABLE &&
-		    !fnmatch(IMAGE_NAMES, mapping->path ?: "", FNM_EXTMATCH | FNM_CASEFOLD))
-			mono_export_image(export, sink, export->files_with_code);
+		if (!mapping->start || !(mapping->flags & MAPPING_EXECUTABLE) ||
+		    fnmatch(IMAGE_NAMES, mapping->path ?: "", FNM_EXTMATCH | FNM_CASEFOLD))
+			continue;
+		export_find_symbols(export, sink);
+		mono_export_image(export, sink, export->files_with_code);
 	}
 }
 
