@@ -94,6 +94,8 @@ endef
 $(eval $(call flavour,plain,CFLAGS))
 $(eval $(call flavour,sanitized,SANITIZE))
 
+include tests/fuzz/fuzz.mk
+
 $(JITSCOPE): $(BUILD)/plain/jitscope
 	ln -f $< $@
 

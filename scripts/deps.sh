@@ -4,8 +4,8 @@
 #   deps.sh check GROUP...     names what is missing and installs nothing
 #   deps.sh install GROUP...   installs what is missing; needs root only then
 #
-# GROUP is build, demo, test, guest or lint. A package counts as present when what it provides is there,
-# however it was installed.
+# GROUP is build, demo, test, guest, fuzz or lint. A package counts as present when what it provides
+# is there, however it was installed.
 set -eu
 
 PATH=$PATH:/usr/sbin:/sbin
@@ -85,10 +85,20 @@ needs_guest() {
 	EOF
 }
 
+needs_fuzz() {
+	needs_demo
+	cat <<-EOF
+		libcmocka-dev header cmocka.h
+		libclang-rt-14-dev package libclang-rt-14-dev
+		binutils tool strip
+	EOF
+}
+
 needs_lint() {
 	needs_build
 	cat <<-EOF
 		libcmocka-dev header cmocka.h
+		libclang-rt-14-dev package libclang-rt-14-dev
 		clang-format tool clang-format
 		clang-tidy tool clang-tidy
 		shellcheck tool shellcheck
@@ -169,7 +179,7 @@ install_runtimes() {
 }
 
 usage() {
-	echo "usage: $0 check|install build|demo|test|guest|lint..." >&2
+	echo "usage: $0 check|install build|demo|test|guest|fuzz|lint..." >&2
 	exit 2
 }
 
@@ -178,7 +188,7 @@ mode=$1
 shift
 for group; do
 	case $group in
-	build | demo | test | guest | lint) ;;
+	build | demo | test | guest | fuzz | lint) ;;
 	*) usage ;;
 	esac
 done
@@ -190,7 +200,7 @@ check)
 install)
 	install_packages "$@"
 	case " $* " in
-	*" test "*) install_runtimes ;;
+	*" test "* | *" fuzz "*) install_runtimes ;;
 	esac
 	;;
 *)

@@ -360,6 +360,7 @@ static uint64_t fake_add_blob(struct fake_jvm *fake, const char *name, const cha
 	fake_set(fake, blob, "::_header_size", fake_offset(fake, "CodeBlob"));
 	fake_set(fake, blob, "::_code_begin", blob + BLOB_CODE);
 	fake_set(fake, blob, "::_code_offset", BLOB_CODE);
+	fake_set(fake, blob, "CodeBlob::_data_offset", BLOB_DATA);
 	heap_write(fake->heap, blob + BLOB_CODE, code, size);
 	return blob;
 }

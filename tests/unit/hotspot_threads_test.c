@@ -158,7 +158,7 @@ static void test_an_owner_may_have_locked_before_there_was_a_monitor(void **stat
 		fake_set(fake, monitor, "::_stack_locker", 0);
 		for (int i = 1; i <= 2; i++) {
 			heap_put_u64(fake->heap, fake->threads[i].record + second, cart);
-			fake_set(fake, fake->threads[i].record + stack, "::_top",
+			fake_set(fake, fake->threads[i].record + stack, "LockStack::_top",
 				 second + 8 * (i - 1));
 		}
 		check_wait(fake, "monitor Cart 2");

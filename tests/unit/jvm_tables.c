@@ -32,6 +32,7 @@ static const struct row rows[] = {
 	STATIC("Threads::_number_of_threads", 4, ALL), STATIC("Threads::_thread_list", 8, 8, 11),
 	STATIC("ThreadsSMRSupport::_java_thread_list", 8, 17, 25),
 	STATIC("Universe::_collectedHeap", 8, ALL), STATIC("Arguments::_java_command", 8, ALL),
+	STATIC("PerfMemory::_start", 8, ALL), STATIC("PerfMemory::_top", 8, ALL),
 	STATIC("Universe::_narrow_oop._base", 8, 8, 11), STATIC("Universe::_narrow_oop._shift", 4, 8, 11),
 	STATIC("Universe::_narrow_klass._base", 8, 8, 11),
 	STATIC("Universe::_narrow_klass._shift", 4, 8, 11),
@@ -50,6 +51,7 @@ static const struct row rows[] = {
 	START, FIELD("GenericGrowableArray::_len", 4, 8, 11), FIELD("GrowableArrayBase::_len", 4, 17, 25),
 	FIELD("GrowableArray<int>::_data", 8, ALL),
 	START, FIELD("VirtualSpace::_low_boundary", 8, ALL), FIELD("VirtualSpace::_high_boundary", 8, ALL),
+	START, FIELD("VirtualSpace::_low", 8, ALL), FIELD("VirtualSpace::_high", 8, ALL), /* all in use */
 	START, FIELD("CodeHeap::_memory", 16, ALL), FIELD("CodeHeap::_segmap", 16, ALL),
 	FIELD("CodeHeap::_log2_segment_size", 4, ALL),
 	START, FIELD("HeapBlock::Header::_length", 7, ALL), FIELD("HeapBlock::Header::_used", 1, ALL),
@@ -62,6 +64,7 @@ static const struct row rows[] = {
 
 	START, FIELD("CodeBlob::_name", 8, ALL), FIELD("CodeBlob::_size", 4, ALL),
 	FIELD("CodeBlob::_header_size", 4, 8, 21), FIELD("CodeBlob::_header_size", 2, 25, 25),
+	FIELD("CodeBlob::_data_offset", 4, ALL),
 	FIELD("CodeBlob::_frame_size", 4, ALL), FIELD("CodeBlob::_code_begin", 8, 11, 21),
 	FIELD("CodeBlob::_code_offset", 4, 8, 8), FIELD("CodeBlob::_code_offset", 4, 25, 25),
 	FIELD("CodeBlob::_mutable_data", 8, 25, 25), FIELD("CodeBlob::_relocation_size", 4, 25, 25),
@@ -77,6 +80,7 @@ static const struct row rows[] = {
 	FIELD("nmethod::_orig_pc_offset", 4, ALL), TYPE("nmethod", ALL),
 
 	START, FIELD("Method::vtable", 8, ALL), FIELD("Method::_constMethod", 8, ALL),
+	FIELD("Method::_code", 8, ALL), FIELD("Method::_from_compiled_entry", 8, ALL),
 	FIELD("Method::_access_flags", 4, ALL), TYPE("Method", ALL),
 	START, FIELD("ConstMethod::_constants", 8, ALL), FIELD("ConstMethod::_constMethod_size", 4, ALL),
 	FIELD("ConstMethod::_flags", 2, 8, 17), FIELD("ConstMethod::_flags._flags", 4, 21, 25),
