@@ -70,6 +70,26 @@ static void test_a_copy_of_a_signal_frame_is_none(void **state)
 	assert_false(signal_frame_next(&dump, &at, ALTERNATE + PAGE, &frame));
 }
 
+static void test_a_segment_at_zero_is_not_the_first_stack(void **state)
+{
+	cleanup(freep) struct sample *copy = xmemdup(&sample, sizeof(sample));
+	cleanup(capture_deinit) struct capture capture = { 0 };
+	cleanup(dump_deinit) struct dump dump;
+
+	(void)state;
+	/* With the notes of the first thread and the process alone, there is no auxiliary vector.
+	 */
+	copy->segments[NOTES].p_filesz = 2 * (sizeof(Elf64_Nhdr) + 8) +
+					 sizeof(struct elf_prstatus) + sizeof(struct elf_prpsinfo);
+	copy->segments[CODE_SEGMENT] = copy->segments[STACK_SEGMENT];
+	copy->segments[CODE_SEGMENT].p_vaddr = 0;
+	assert_null(dump_init((const uint8_t *)copy, sizeof(*copy), &dump));
+	assert_null(dump.auxv);
+	assert_non_null(dump_segment(&dump, 0));
+	core_capture_init(&dump, &capture);
+	assert_int_equal(capture_find_thread(&capture, PID)->record.stack_start, 0);
+}
+
 static void test_every_cut_is_called_truncated(void **state)
 {
 	(void)state;
@@ -192,6 +212,7 @@ int main(void)
 		cmocka_unit_test(test_threads_and_signal),
 		cmocka_unit_test(test_mapped_files),
 		cmocka_unit_test(test_a_copy_of_a_signal_frame_is_none),
+		cmocka_unit_test(test_a_segment_at_zero_is_not_the_first_stack),
 		cmocka_unit_test(test_every_cut_is_called_truncated),
 		cmocka_unit_test(test_damage_gives_a_report_or_a_reason),
 		cmocka_unit_test(test_unpacking_restores_every_byte),

@@ -45,7 +45,7 @@ static uint64_t first_stack_top(const struct dump *dump)
 	uint64_t random = dump_auxv(dump, AT_RANDOM), word;
 	const struct dump_segment *stack = dump_segment(dump, random);
 
-	if (!stack)
+	if (!random || !stack)
 		return 0;
 
 	const uint8_t *at =
