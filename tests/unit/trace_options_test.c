@@ -62,6 +62,24 @@ static void what_it_prints_leads_to_the_same_settings(void **state)
 	assert_in_range(taken, rounds / 100, rounds - rounds / 100);
 }
 
+static void assert_printed_as(const char *options, const char *part)
+{
+	cleanup(freep) char *text = settings_text(options);
+	cleanup(freep) char *again = settings_text(text ?: "");
+
+	assert_non_null(strstr(text ?: "", part));
+	assert_string_equal(again ?: "", text);
+}
+
+static void a_method_with_a_dot_or_colon_keeps_its_class(void **state)
+{
+	(void)state;
+	assert_printed_as("methods=Shop.Cart:IDisposable.Dispose",
+			  "{Shop/Cart::IDisposable.Dispose}");
+	assert_printed_as("trigger=method{a:b:c,snap}", "{a::b:c,snap}");
+	assert_printed_as("methods=Shop.Cart:Add", "{Shop/Cart.Add}");
+}
+
 static void change(struct changes *changes, const char *options, uint64_t end_ns)
 {
 	cleanup(freep) struct trace_settings *settings = xzalloc(sizeof(*settings));
@@ -149,12 +167,15 @@ static void quantities(void **state)
 	assert_false(duration_parse("nans", 0, &ns));
 	assert_int_equal(size_parse("2MiB"), 2 << 20);
 	assert_int_equal(size_parse("17179869185g"), 0);
+	assert_int_equal(size_parse("5000000000"), 5000000000);
+	assert_int_equal(size_parse("5000000000 apples"), 0);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(what_it_prints_leads_to_the_same_settings),
+		cmocka_unit_test(a_method_with_a_dot_or_colon_keeps_its_class),
 		cmocka_unit_test(a_change_that_runs_out_leaves_the_others),
 		cmocka_unit_test(moments),
 		cmocka_unit_test(quantities),

@@ -14,8 +14,10 @@ uint64_t size_parse(const char *text)
 	char *end;
 	uint64_t number = isdigit((unsigned char)*text) ? strtoull(text, &end, 10) : 0;
 
-	if (!number || number > UINT32_MAX || !*end)
+	if (!number || !*end)
 		return number;
+	if (number > UINT32_MAX)
+		return 0;
 
 	const char *unit = strchr(units, toupper((unsigned char)*end++));
 	if (!unit || (*end && strcasecmp(end, "B") != 0 && strcasecmp(end, "iB") != 0))

@@ -11,7 +11,12 @@ struct printer {
 
 char *method_rule_text(const struct method_rule *rule)
 {
-	return xasprintf("%s%s.%s%s", rule->excludes ? "!" : "", rule->class_name, rule->method,
+	/* After a dot, the start of a name such as IDisposable.Dispose would pass for the class's.
+	 */
+	bool needs_colons = strpbrk(rule->method + (*rule->method == '.'), ".:");
+
+	return xasprintf("%s%s%s%s%s", rule->excludes ? "!" : "", rule->class_name,
+			 needs_colons ? "::" : ".", rule->method,
 			 rule->wants_arguments ? "()" : "");
 }
 
