@@ -9,22 +9,25 @@
 #include "core/dump.h"
 #include "core/signal_frame.h"
 #include "harness.h"
-#include "native/binary.h"
+#include "runtime/runtime.h"
 
 #define TRAP_PAGE 14
 #define EFLAGS_RESUME (1 << 16)
+#define RUNTIME_PATH "/runtime.so"
+
+static struct runtime_build *build;
 
 /* Has the sample map a runtime that can be opened, and fault in it. */
 static void sample_add_runtime(void)
 {
 	cleanup(fixture_unload) struct fixture runtime = fixture_load("fuzz", "runtime.so");
-	cleanup(freep) char *path = xasprintf("%s/runtime.so", harness_folder());
+	cleanup(freep) char *path = xasprintf("%s" RUNTIME_PATH, harness_folder());
 	cleanup(fclosep) FILE *file = fopen(path, "we");
 	cleanup(binary_freep) struct binary *binary = NULL;
 	const struct {
 		uint64_t start, end, page;
 		char path[16];
-	} range = { CODE, CODE + 2 * PAGE, 0, "/runtime.so" };
+	} range = { CODE, CODE + 2 * PAGE, 0, RUNTIME_PATH };
 	uint8_t *name = memmem(sample.notes, sizeof(sample.notes), "/absent", strlen("/absent"));
 	uint8_t *first_thread = sample.notes + sizeof(Elf64_Nhdr) + 8;
 	uint8_t *frame_at = sample.alternate + (FRAME - ALTERNATE);
@@ -36,6 +39,8 @@ static void sample_add_runtime(void)
 
 	cleanup(closep) int fd = file_open_regular(AT_FDCWD, path);
 	require(binary_open(fd, &binary) == 0);
+	build = runtime_build_new(binary);
+	require(build && !build->refusal);
 
 	/* That function starts with a call, to which the thread returns a few times. */
 	uint64_t ip = CODE + binary_export(binary, "monoeg_g_logv");
@@ -52,7 +57,20 @@ static void sample_add_runtime(void)
 	frame.context.gregs[REG_TRAPNO] = TRAP_PAGE;
 	frame.context.gregs[REG_EFL] = EFLAGS_RESUME;
 	frame.context.gregs[REG_RIP] = (greg_t)ip;
+	memcpy(sample.stack + 0x100, &caller, sizeof(caller));
 	memcpy(frame_at, &frame, sizeof(frame));
+}
+
+/* As when a handler has raised its own signal. */
+static void sample_raise_signal(void)
+{
+	const Elf64_Nhdr head = { sizeof("CORE"), sizeof(siginfo_t), NT_SIGINFO };
+	uint8_t *note = memmem(sample.notes, sizeof(sample.notes), &head, sizeof(head));
+	siginfo_t signal = { .si_signo = SIGSEGV, .si_code = SI_TKILL };
+
+	require(note);
+	signal.si_pid = PID;
+	memcpy(note + sizeof(head) + 8, &signal, sizeof(signal));
 }
 
 void harness_prepare(void)
@@ -63,6 +81,8 @@ void harness_prepare(void)
 	harness_seed(&sample, sizeof(sample));
 	harness_seed(packed, ZSTD_compress(packed, sizeof(packed), &sample, sizeof(sample), 1));
 	sample_add_runtime();
+	harness_seed(&sample, sizeof(sample));
+	sample_raise_signal();
 	harness_seed(&sample, sizeof(sample));
 }
 
@@ -86,6 +106,19 @@ static void check_segments(const uint8_t *data, size_t size)
 	}
 }
 
+/* As a worker does, but with the file inspected only once. */
+static void input_find_runtime(struct compose_input *input)
+{
+	vec_foreach(mapping, input->mappings) {
+		if (!(mapping->flags & MAPPING_EXECUTABLE) ||
+		    strcmp(mapping->path ?: "", RUNTIME_PATH) != 0)
+			continue;
+		input->build = build;
+		input->runtime = runtime_new_at(build, mapping);
+		return;
+	}
+}
+
 void harness_run(const uint8_t *data, size_t size)
 {
 	cleanup(closep) int fd = file_from_bytes(data, size);
@@ -98,8 +131,10 @@ void harness_run(const uint8_t *data, size_t size)
 		return;
 
 	struct summary_source source = core_source(core, NULL);
-	cleanup(json_decrefp) json_t *report = compose_report(&source.input);
+	input_find_runtime(&source.input);
 
+	cleanup(json_decrefp) json_t *report = compose_report(&source.input);
+	runtime_free(source.input.runtime);
 	source.amend(source.context, report);
 	require(json_array_size(json_object_get(report, "threads")) > 0);
 	require(json_dumpf(report, harness_sink(), JSON_COMPACT) == 0);

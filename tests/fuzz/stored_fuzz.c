@@ -5,16 +5,20 @@
 #include "../unit/fuzz.h"
 #include "../unit/report_samples.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "harness.h"
 #include "report/file.h"
 #include "report/fingerprint.h"
 #include "report/private.h"
+#include "report/query.h"
 #include "report/summary.h"
 #include "trace/chrome.h"
 #include "trace/file_format.h"
 #include "trace/listing.h"
 
 typedef VEC(json_t *) json_list;
+
+static json_t *schema;
 
 /* The names of members and the enumerated texts, from the reports' schema. */
 static VEC(const char *) keys, words;
@@ -34,7 +38,6 @@ static void list_values(json_t *json, json_list *values)
 
 static void learn_schema(void)
 {
-	static json_t *schema;
 	json_list values = { 0 };
 	const char *key;
 	json_t *value;
@@ -55,15 +58,46 @@ static void learn_schema(void)
 	require(keys.count && words.count);
 }
 
-static void seed_report(const char *path)
+/* A value with every member that this part of the schema knows, which no real report has. */
+static json_t *example_of(const json_t *part, unsigned number)
 {
-	cleanup(json_decrefp) json_t *report = NULL;
+	const char *reference = json_get_text(part, "$ref");
+	const json_t *choices = json_object_get(part, "enum");
+	json_t *members = json_object_get(part, "properties"), *member;
+	const char *key;
 
-	require(report_load(path, &report) == 0);
+	if (reference)
+		return example_of(
+			json_object_get(json_object_get(schema, "$defs"), text_basename(reference)),
+			number);
+	if (choices)
+		return json_copy(json_array_get(choices, number % json_array_size(choices)));
+	if (member_equals(part, "type", "array"))
+		return json_pack("[o]", example_of(json_object_get(part, "items"), number));
+	if (member_equals(part, "type", "boolean"))
+		return json_boolean(number % 2);
+	if (member_equals(part, "format", "date-time"))
+		return json_string("2026-03-12T12:00:00.5Z");
+	if (member_equals(part, "type", "string"))
+		return json_string(json_object_get(part, "pattern") ? "0x10" : "a\nb");
+	if (!members)
+		return json_integer(1);
+
+	json_t *object = json_object();
+	json_object_foreach(members, key, member)
+		json_object_set_new(object, key, example_of(member, number));
+	return object;
+}
+
+/* Takes over the report. */
+static void seed_report(json_t *report)
+{
+	require(report);
 
 	cleanup(freep) char *text = report_encode(report);
 	cleanup(freep) char *line = xasprintf("%s\n", text);
 	harness_seed(line, strlen(line));
+	json_decref(report);
 }
 
 void harness_prepare(void)
@@ -74,9 +108,17 @@ void harness_prepare(void)
 	learn_schema();
 	require(file_view_init(fd, &trace) == 0);
 	harness_seed(trace.data, trace.size);
-	seed_report(SAMPLE_PATH);
-	seed_report(SNAPSHOT_PATH);
-	seed_report("tests/fixtures/report-format-1.json");
+	seed_report(json_load_file(SAMPLE_PATH, 0, NULL));
+	seed_report(json_load_file(SNAPSHOT_PATH, 0, NULL));
+	seed_report(json_load_file("tests/fixtures/report-format-1.json", 0, NULL));
+	for (unsigned point = 0; point < POINT_COUNT; point++) {
+		json_t *report = example_of(schema, point);
+
+		json_set_int(report, "format", REPORT_FORMAT);
+		json_set_text(json_array_get(json_object_get(report, "events"), 0), "id",
+			      points[point].id);
+		seed_report(report);
+	}
 }
 
 static void show_trace(const uint8_t *data, size_t size, FILE *out)
