@@ -207,7 +207,7 @@ static json_t *mutate_value(const json_t *value, const json_t *other, struct fuz
 
 	if (json_is_integer(value) && fuzz_below(fuzz, 4)) {
 		fuzz_damage(fuzz, (uint8_t *)&number, sizeof(number), 1);
-		return json_integer(fuzz_below(fuzz, 2) ? number : -number / 2);
+		return json_integer(fuzz_below(fuzz, 2) ? number : number / -2);
 	}
 	if (!json_is_string(value) || !fuzz_below(fuzz, 4))
 		return json_deep_copy(other);
@@ -265,7 +265,11 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsi
 		mend_checksums(data, size);
 		return size;
 	}
-	mutate_json(report, &(struct fuzz){ .state = seed });
+
+	/* A run is slow, so it tries several changes. */
+	struct fuzz fuzz = { .state = seed };
+	for (uint64_t left = 1 + fuzz_below(&fuzz, 4); left; left--)
+		mutate_json(report, &fuzz);
 
 	cleanup(freep) char *text = report_encode(report);
 	if (!text || strlen(text) >= size_max)

@@ -11,8 +11,7 @@ struct printer {
 
 char *method_rule_text(const struct method_rule *rule)
 {
-	/* After a dot, the start of a name such as IDisposable.Dispose would pass for the class's.
-	 */
+	/* After a dot, the first part of IDisposable.Dispose would pass for the class's. */
 	bool needs_colons = strpbrk(rule->method + (*rule->method == '.'), ".:");
 
 	return xasprintf("%s%s%s%s%s", rule->excludes ? "!" : "", rule->class_name,
