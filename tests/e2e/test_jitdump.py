@@ -162,13 +162,13 @@ class Files(MonoCase, DumpCase):
         run = self.start_run(self.mono.hot_command("gate", "burst=4000"), "--jitdump", self.dumps,
                              "--jitdump-limit", "400k")
         pid = run.await_gate()
+        run.await_output(lambda: "further precompiled methods are left out" in run.stderr)
         self.assert_status(run.finish(), 0)
         self.assertRegex(run.stderr, "reached its limit of 400 KiB.*--jitdump-limit")
         written, lost, count = read_counts(run.stderr)[pid]
         self.assertEqual(written + lost, count)
         self.assertGreater(lost, 1000)
         self.assertGreater(written, 50)
-        self.assertIn("further precompiled methods are left out", run.stderr)
         self.assertLessEqual((self.dumps / f"jit-{pid}.dump").stat().st_size, 400 << 10)
         self.assertTrue(self.dump_of(pid).is_closed)
 

@@ -8,8 +8,10 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "board/agent_settings.h"
+#include "cmd/watch_request.h"
 #include "harness.h"
 #include "live/maps.h"
+#include "scope/cgroup.h"
 #include "trace/options.h"
 #include "trace/properties.h"
 #include "trace/what.h"
@@ -102,6 +104,27 @@ static void parse_for_terminal(const char *text)
 		require((uint8_t)*at >= ' ' && *at != 0x7f);
 }
 
+static void parse_config(const char *text)
+{
+	cleanup(settings_deinit) struct settings settings = { .text = xstrdup(text) };
+	struct rate_limit rate;
+
+	settings_add_lines(&watch_syntax, settings.text, &settings);
+	vec_foreach(setting, &settings.list) {
+		require(!setting->value || *setting->value);
+		if (setting->value && rate_limit_parse(setting->value, &rate))
+			require(!rate.count || rate.period_ns);
+	}
+}
+
+static void parse_cgroup(const char *text)
+{
+	cleanup(freep) char *unit = cgroup_unit(text);
+	cleanup(freep) char *container = cgroup_container_id(text);
+
+	require((!unit || strstr(text, unit)) && (!container || strstr(text, container)));
+}
+
 /* New rows go last, so that a corpus keeps its meaning. */
 static const struct {
 	void (*parse)(const char *text);
@@ -125,6 +148,11 @@ static const struct {
 	    "00500000-00501000 rwxp 00000000 00:00 0 \n"
 	    "7ffd0000-7ffd2000 r-xp 00000000 00:00 0 [vdso]\n" } },
 	{ parse_for_terminal, { "caf\xc3\xa9 \x1b[2J \xc2\x9b \xf0\x9f\x98\x80 \xff" } },
+	{ parse_config, { "all\r\n--Dir = '/a b' # c\nprivate=no\nrate_limit 5/10m" } },
+	{ parse_cgroup,
+	  { "/a.slice/"
+	    "docker-0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef.scope",
+	    "/a.slice/b.service/libpod-conmon-1" } },
 };
 
 void harness_prepare(void)
