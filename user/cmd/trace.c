@@ -184,7 +184,7 @@ static int cmd_trace_set(int argc, char **argv)
 		err = usage_error(COMMAND,
 				  options.size ? "the options are longer than the limit of 64 KiB"
 					       : "name the options to set, as in print=gc");
-	if (err)
+	if (err || !options.data)
 		return STATUS_USAGE;
 	if (!strcasecmp((char *)options.data, "help"))
 		return print_help(trace_options_help) ? STATUS_FAILED : 0;
