@@ -160,7 +160,8 @@ __noinline int tally_count(__u32 number, __u32 role)
 	struct tally *tally = job ? bpf_map_lookup_elem(&tallies, &job->head.process_key) : NULL;
 
 	if (job)
-		job->pause.ns = job->pause.collector[0] = 0;
+		job->pause.ns = 0;
+	job->pause.collector[0] = '\0';
 	if (!tally)
 		return 0;
 	if (role == ROLE_COMPILED) {

@@ -157,7 +157,8 @@ class Host(GuestCase):
 
     def test_nothing_else_is_reported_and_all_is_let_go(self):
         self.assertEqual((len(self.all_reports("all")), self.text("all.status")), (67, "0\n"))
-        self.assertNotRegex(self.text("descriptors"), r"mnt:|/app/|doomed|libjvm")
+        self.assertEqual(self.text("descriptors").count("mnt:"), 1, "only the host's own root")
+        self.assertNotRegex(self.text("descriptors"), r"/app/|doomed|libjvm")
 
     def test_the_features_work_for_the_host(self):
         self.assertRegex(self.text("metrics"), r'(?m)^mono_\w+\{service="Target.exe"')

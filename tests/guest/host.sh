@@ -1,5 +1,5 @@
 # The scenario of host.py.
-# shellcheck shell=sh disable=SC2086,SC2154
+# shellcheck shell=sh disable=SC2094,SC2086,SC2154
 
 crashes() {
 	await has_lines "$1" '^CRASH' /out/all.log

@@ -1,5 +1,5 @@
 # The scenario of soak.py.
-# shellcheck shell=sh disable=SC2086,SC2154
+# shellcheck shell=sh disable=SC2094,SC2153,SC2086,SC2154
 
 mkdir copies
 cp "$(dirname $NATIVE)/libsteps.so" copies

@@ -1,5 +1,5 @@
 # What the scenarios share. It runs in the guest, under BusyBox, with the commands in variables.
-# shellcheck shell=sh disable=SC2086
+# shellcheck shell=sh disable=SC2016,SC2086
 
 CGROUPS=/sys/fs/cgroup
 mount -t cgroup2 none $CGROUPS

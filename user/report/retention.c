@@ -64,7 +64,7 @@ static void retention_forget(struct retention *retention, struct kept *kept)
 		struct group *group = kept->groups[i];
 
 		group->bytes -= kept->bytes;
-		if (--group->count == 0) {
+		if (--group->count == 0 && retention->groups) {
 			HASH_DEL(retention->groups, group);
 			free(group);
 		}

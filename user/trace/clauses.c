@@ -10,6 +10,9 @@
 /* The last dot parts class and method, but for the dot of Mono's .ctor; or else a colon does. */
 static size_t pattern_find_divide(struct span span)
 {
+	if (!span.at)
+		return 0;
+
 	const char *divide = memchr(span.at, ':', span.size) ?: memrchr(span.at, '.', span.size);
 
 	if (divide && *divide == '.' && divide > span.at && divide[-1] == '.')

@@ -158,7 +158,8 @@ struct control *control_new(struct engine *engine)
 			  CONTROL_FOLDER);
 		return NULL;
 	}
-	stop_fd = listen_fd = -1;
+	take_fd(stop_fd);
+	take_fd(listen_fd);
 	return take_ptr(control);
 }
 

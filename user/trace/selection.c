@@ -127,7 +127,7 @@ static bool parse_list(struct parser *parser, struct span list, unsigned on, uns
 		is_negated = span_take_prefix(&list, "!");
 	list = span_unbrace(list);
 	while (span_next(&list, &item)) {
-		uint32_t set;
+		uint32_t set = 0;
 
 		is_negated |= span_take_prefix(&item, "!");
 		if (is_negated && !on)
