@@ -159,9 +159,10 @@ __noinline int tally_count(__u32 number, __u32 role)
 	struct job *job = job_at(number);
 	struct tally *tally = job ? bpf_map_lookup_elem(&tallies, &job->head.process_key) : NULL;
 
-	if (job)
+	if (job) {
 		job->pause.ns = 0;
-	job->pause.collector[0] = '\0';
+		job->pause.collector[0] = '\0';
+	}
 	if (!tally)
 		return 0;
 	if (role == ROLE_COMPILED) {

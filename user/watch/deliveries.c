@@ -93,6 +93,7 @@ void deliveries_add(struct deliveries *deliveries, const struct trace_event *eve
 {
 	struct event decoded;
 
+	decoded.head = *event;
 	if (destinations & (TO_PRINT | TO_EXTERNAL) &&
 	    !event_decode(event, event_size(event), &decoded))
 		return;
