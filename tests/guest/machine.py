@@ -12,7 +12,7 @@ from pathlib import Path
 
 from support.process import tool
 
-TIMEOUT_S = 1800
+TIMEOUT_S = 2400
 
 # The script leaves its results in /out, which goes to the host through the second serial port.
 INIT = """#!/bin/busybox sh

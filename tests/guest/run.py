@@ -23,7 +23,7 @@ def main() -> int:
     arguments = parser.parse_args()
     GuestCase.cache = arguments.cache.resolve()
     cases = [type(f"{case.__name__}_{version}", (case,), {"metapackage": metapackage})
-             for case in [*([soak.Soak] if arguments.long else []), host.Host, deaths.Deaths]
+             for case in [*([soak.Soak, soak.Kills] if arguments.long else []), host.Host, deaths.Deaths]
              for version, metapackage in KERNELS.items()]
     arguments.jobs = max(arguments.jobs - 1, 1)  # A guest that is starved misses its own deadlines.
     return runner.run(unittest.TestSuite(map(runner.loader(arguments).loadTestsFromTestCase, cases)),

@@ -1,4 +1,4 @@
-"""The daemon under a crash loop, many short processes, and `kill -9`. See soak.sh."""
+"""The daemon under a crash loop, many short processes, and `kill -9`. See soak.sh and kills.sh."""
 
 import json
 
@@ -24,8 +24,16 @@ class Soak(GuestCase):
         self.assertEqual(after[:2], before[:2])
         self.assertLess(after[2], before[2] + 512)
 
+
+class Kills(GuestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.boot(scenario("kills.sh"))
+
     def test_a_killed_daemon_harms_no_target_and_restarts_cleanly(self):
         self.assertEqual(self.text("statuses"), "7\n7\n")
-        self.assertIn("jitscope: ready", self.text("killed.log"))
-        self.assertNotIn("another", self.text("killed.log"))
-        self.assertEqual({report["process"]["service"] for report in self.reports_in("killed")}, {"looper", "rare"})
+        for name in "round-1", "round-2", "round-3", "restarted":
+            self.assertRegex(self.text(f"{name}.log"), "^jitscope: ready")
+        self.assertNotIn("another", self.text("early.log"))
+        self.assertEqual([report["cause"]["kind"] for report in self.reports_in("killed")].count("abort"), 1)
+        self.assertEqual({path for path in self.results if path.startswith("killed/")}, set(self.stored("killed")))

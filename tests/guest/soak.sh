@@ -1,5 +1,5 @@
-# The scenario of soak.py.
-# shellcheck shell=sh disable=SC2094,SC2153,SC2086,SC2154
+# The first scenario of soak.py.
+# shellcheck shell=sh disable=SC2086,SC2154
 
 mkdir copies
 cp "$(dirname $NATIVE)/libsteps.so" copies
@@ -39,30 +39,3 @@ sizes after
 kill $daemon
 wait $daemon
 $JITSCOPE crashes --dir /out/loop --group service --format json >/out/groups.json
-
-mkfifo gate
-named mono $MONO spinner shifts fault_for_ever gate exit=7 <gate &
-mono=$!
-named java $JAVA workers=2 grinder gate exit=7 <gate &
-java=$!
-exec 3>gate
-await grep -q ready /out/mono.out
-await grep -q ready /out/java.out
-for moment in 500 3000 5000 7000 10000 14000 20000; do
-	$JITSCOPE watch --all --dir /out/killed --trace 'count=all' >>/out/killed.log 2>&1 3>&- &
-	daemon=$!
-	usleep $((moment * 1000 + $(hexdump -n2 -e '"%u"' /dev/urandom) * 30))
-	crash_loop 3
-	kill -9 $daemon
-	wait $daemon
-done
-daemon restarted --all --dir /out/killed
-copies/rare fault_read
-await grep -q '^CRASH' /out/restarted.log
-exec 3>&-
-wait $mono
-echo $? >/out/statuses
-wait $java
-echo $? >>/out/statuses
-kill $daemon
-wait $daemon
