@@ -15,7 +15,6 @@ struct pdb {
 };
 
 struct position {
-	uint32_t next_offset;
 	uint32_t document;
 	uint32_t line; /* 0 before the first visible point */
 };
@@ -96,19 +95,19 @@ static void read_point(struct cursor *points, uint32_t document, struct position
 	blob_uint(points); /* the start column */
 }
 
-static int pdb_locate(const struct pdb *pdb, uint32_t token, uint32_t il_offset,
-		      struct position *position)
+int pdb_find_line(const struct pdb *pdb, uint32_t token, uint32_t il_offset, char **ret_file,
+		  uint32_t *ret_line)
 {
 	const struct metadata *metadata = &pdb->metadata;
 	uint32_t row = token_make(TABLE_METHOD_DEBUG_INFORMATION, token_row(token));
 
-	*position = (struct position){ .next_offset = UINT32_MAX };
 	if (token_table(token) != TABLE_METHOD_DEF ||
 	    !metadata_cell(metadata, row, METHOD_DEBUG_SEQUENCE_POINTS))
 		return -ENOENT;
 
 	struct cursor points = metadata_cell_blob(metadata, row, METHOD_DEBUG_SEQUENCE_POINTS);
 	uint32_t document = metadata_cell(metadata, row, METHOD_DEBUG_DOCUMENT);
+	struct position position = { 0 };
 	uint64_t offset = 0;
 
 	blob_uint(&points); /* the signature of the locals */
@@ -124,32 +123,17 @@ static int pdb_locate(const struct pdb *pdb, uint32_t token, uint32_t il_offset,
 		}
 		/* As in Mono, code before the first point counts as part of it. */
 		offset += delta;
-		if (!first && offset > il_offset) {
-			position->next_offset = offset < UINT32_MAX ? offset : UINT32_MAX;
+		if (!first && offset > il_offset)
 			break;
-		}
-		read_point(&points, document, position);
+		read_point(&points, document, &position);
 	}
-	return points.failed ? -EBADMSG : 0;
-}
+	if (points.failed)
+		return -EBADMSG;
+	if (!position.line)
+		return -ENOENT;
 
-uint32_t pdb_next_offset(const struct pdb *pdb, uint32_t token, uint32_t il_offset)
-{
-	struct position position;
+	int err = read_document_name(metadata, position.document, ret_file);
 
-	pdb_locate(pdb, token, il_offset, &position);
-	return position.next_offset;
-}
-
-int pdb_find_line(const struct pdb *pdb, uint32_t token, uint32_t il_offset, char **ret_file,
-		  uint32_t *ret_line)
-{
-	struct position position;
-	int err = pdb_locate(pdb, token, il_offset, &position);
-
-	if (err || !position.line)
-		return err ?: -ENOENT;
-	err = read_document_name(&pdb->metadata, position.document, ret_file);
 	if (!err)
 		*ret_line = position.line;
 	return err;

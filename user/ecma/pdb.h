@@ -23,6 +23,3 @@ DEFINE_CLEANUP(struct pdb *, pdb_free)
  */
 int pdb_find_line(const struct pdb *pdb, uint32_t token, uint32_t il_offset, char **ret_file,
 		  uint32_t *ret_line);
-
-/* The offset of the next point after `il_offset`, or UINT32_MAX. */
-uint32_t pdb_next_offset(const struct pdb *pdb, uint32_t token, uint32_t il_offset);

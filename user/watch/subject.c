@@ -202,7 +202,7 @@ static void subject_on_mapping(struct subject *subject, const struct rec_mapping
 	    code_export_see(subject->export, one.items,
 			    subject->is_listed ? record->head.time_ns : 0)) {
 		subject->list_ns = MIN(subject->list_ns, clock_now_ns() + LIST_FOR_EXPORT_NS);
-		subject->awaits_address = subject->needs_quick_list = true;
+		subject->awaits_address = true;
 	}
 }
 
@@ -239,10 +239,6 @@ void subject_add_record(struct subject *subject, const struct rec_head *record, 
 			vitals_trail_add(&subject->metering.trail,
 					 &((const struct rec_vitals *)record)->vitals);
 	} else if (record->kind == REC_PROBE) {
-		/* The hit may need a large file's lines, by when the process can be gone. */
-		if (subject->needs_quick_list)
-			subject_sweep(subject, SWEEP_LIST);
-		subject->needs_quick_list = false;
 		/* The hit may tell of the end of code that a waiting stack is in. */
 		stack_traces_flush(&subject->tracing.stacks, subject);
 		attachment_probe_hit(&subject->attachment, (const struct rec_probe *)record,

@@ -46,11 +46,10 @@ struct subject {
 	uint64_t dropped_records;
 	unsigned earlier_deaths;
 
-	bool awaits_exec;      /* it was held before one when it was met */
-	bool is_listed;	       /* a whole list of its mappings has come */
-	bool awaits_address;   /* a file was announced, which the next list may come too soon for */
-	bool needs_quick_list; /* none has been asked for since */
-	uint64_t list_ns;      /* when to ask for the next */
+	bool awaits_exec;    /* it was held before one when it was met */
+	bool is_listed;	     /* a whole list of its mappings has come */
+	bool awaits_address; /* a file was announced, which the next list may come too soon for */
+	uint64_t list_ns;    /* when to ask for the next */
 	uint64_t handler_check_ns; /* UINT64_MAX if none is due */
 	uint64_t last_suspect_ns;
 

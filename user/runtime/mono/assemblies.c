@@ -81,7 +81,7 @@ void assemblies_describe_line(struct assemblies *assemblies, const char *mvid, u
 		return;
 	if (!loaded->symbols_sought)
 		symbol_file_init(loaded->assembly, files->root_fd, loaded->module->path,
-				 &loaded->symbols);
+				 file_view_init, &loaded->symbols);
 	loaded->symbols_sought = true;
 	if (symbol_file_find_line(&loaded->symbols, token, il_offset, &file, &line)) {
 		json_set_text(frame, "file", file);

@@ -1,18 +1,13 @@
-/* Mono's code for a sink, with its lines and unwind rules. */
+/*
+ * Mono's code for a sink, with its lines and unwind rules. This runs in the watcher, which a file
+ * that is cut short must not kill, so it reads copies of the files and maps none.
+ */
 #pragma once
 
+#include "runtime/code_sink.h"
 #include "runtime/mono/code.h"
-#include "runtime/mono/source_lines.h"
 
-/* One assembly. */
-struct source {
-	size_t file; /* an index of the sink's */
-	struct source_lines lines;
-	bool has_warned, has_code;
-};
-
-/* Logs, once, why it lacks lines that it could have. */
-void source_note_code(struct source *source, uint32_t pid);
+struct source;
 
 /* A zeroed one is ready. */
 struct mono_export {
@@ -37,13 +32,6 @@ bool mono_export_awaits_file(struct mono_export *export, const struct code_sink 
 void mono_export_code(struct mono_export *export, struct code_sink *sink,
 		      const struct mono_code *code, struct code_record origin,
 		      struct memory *memory);
-
-/* Likewise, for a record that has its place and its bytes. */
-void mono_export_send(const struct mono_export *export, struct code_sink *sink,
-		      const struct mono_code *code, struct code_record *record);
-
-/* NULL if it has no such assembly, or `mvid` is. */
-struct source *mono_export_find_source(const struct mono_export *export, const char *mvid);
 
 /* Gives the methods of each AOT image that is new among the sink's files. */
 void mono_export_images(struct mono_export *export, struct code_sink *sink);

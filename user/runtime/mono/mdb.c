@@ -168,9 +168,8 @@ static int compare_token(const void *key, const void *entry)
 	return (wanted > token) - (wanted < token);
 }
 
-/* `found` and `next` stay as they are unless there are such rows. */
-static int mdb_locate(const struct mdb *mdb, uint32_t token, uint32_t il_offset,
-		      struct line_row *found, uint32_t *next)
+int mdb_find_line(const struct mdb *mdb, uint32_t token, uint32_t il_offset, char **ret_file,
+		  uint32_t *ret_line)
 {
 	const struct method_entry *method = bsearch(&token, mdb->methods, mdb->table.method_count,
 						    sizeof(*method), compare_token);
@@ -180,36 +179,19 @@ static int mdb_locate(const struct mdb *mdb, uint32_t token, uint32_t il_offset,
 
 	struct cursor program = mdb->file;
 	struct line_row row = { .file = 1, .line = 1 };
+	struct line_row found = { 0 };
 
 	cursor_seek(&program, method->line_program);
-	while (next_row(&mdb->table, &program, &row)) {
-		if (row.il_offset > il_offset) {
-			*next = row.il_offset;
-			break;
-		}
+	while (next_row(&mdb->table, &program, &row) && row.il_offset <= il_offset)
 		if (row.line != HIDDEN_LINE)
-			*found = row;
-	}
-	return program.failed ? -EBADMSG : 0;
-}
+			found = row;
+	if (program.failed)
+		return -EBADMSG;
+	if (!found.line)
+		return -ENOENT;
 
-uint32_t mdb_next_offset(const struct mdb *mdb, uint32_t token, uint32_t il_offset)
-{
-	uint32_t next = UINT32_MAX;
+	int err = read_source_name(mdb, found.file, ret_file);
 
-	mdb_locate(mdb, token, il_offset, &(struct line_row){ 0 }, &next);
-	return next;
-}
-
-int mdb_find_line(const struct mdb *mdb, uint32_t token, uint32_t il_offset, char **ret_file,
-		  uint32_t *ret_line)
-{
-	struct line_row found = { 0 };
-	int err = mdb_locate(mdb, token, il_offset, &found, &(uint32_t){ 0 });
-
-	if (err || !found.line)
-		return err ?: -ENOENT;
-	err = read_source_name(mdb, found.file, ret_file);
 	if (!err)
 		*ret_line = found.line;
 	return err;

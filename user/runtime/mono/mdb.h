@@ -23,6 +23,3 @@ DEFINE_CLEANUP(struct mdb *, mdb_free)
  */
 int mdb_find_line(const struct mdb *mdb, uint32_t token, uint32_t il_offset, char **ret_file,
 		  uint32_t *ret_line);
-
-/* The offset of the next point after `il_offset`, or UINT32_MAX. */
-uint32_t mdb_next_offset(const struct mdb *mdb, uint32_t token, uint32_t il_offset);

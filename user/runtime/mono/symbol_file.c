@@ -10,6 +10,7 @@
 struct search {
 	const struct assembly *assembly;
 	int root_fd;
+	file_viewer *viewer;
 };
 
 /* Takes over `path`. Returns true if the file is usable. */
@@ -24,7 +25,7 @@ static bool symbols_try(struct symbol_file *symbols, const struct search *search
 		return false;
 	file_view_deinit(view);
 
-	int err = fd < 0 ? fd : file_view_init(fd, view);
+	int err = fd < 0 ? fd : search->viewer(fd, view);
 	if (!err && is_pdb)
 		err = pdb_open(view->data, view->size, search->assembly, &symbols->pdb);
 	else if (!err)
@@ -38,9 +39,9 @@ static bool symbols_try(struct symbol_file *symbols, const struct search *search
 
 /* In Mono's order: inside the assembly, then Name.pdb, then Name.dll.mdb. */
 void symbol_file_init(const struct assembly *assembly, int root_fd, const char *path,
-		      struct symbol_file *ret)
+		      file_viewer *viewer, struct symbol_file *ret)
 {
-	const struct search search = { assembly, root_fd };
+	const struct search search = { assembly, root_fd, viewer };
 
 	*ret = (struct symbol_file){ 0 };
 	if (pdb_open_embedded(assembly, &ret->pdb) == 0 || !path)
@@ -74,14 +75,6 @@ bool symbol_file_find_line(struct symbol_file *symbols, uint32_t token, uint32_t
 	return !err;
 }
 
-uint32_t symbol_file_next_offset(const struct symbol_file *symbols, uint32_t token,
-				 uint32_t il_offset)
-{
-	if (symbols->pdb)
-		return pdb_next_offset(symbols->pdb, token, il_offset);
-	return symbols->mdb ? mdb_next_offset(symbols->mdb, token, il_offset) : UINT32_MAX;
-}
-
 static const char *error_reason(int err)
 {
 	switch (err) {
@@ -91,8 +84,8 @@ static const char *error_reason(int err)
 		return "is neither a portable PDB nor an .mdb file";
 	case -ELOOP:
 		return "is a symbolic link, which is not followed";
-	case -EACCES:
-		return "cannot be read by the process's user";
+	case -EFBIG:
+		return "is too large";
 	case -EBADMSG:
 		return "is damaged";
 	default:

@@ -12,18 +12,16 @@ struct symbol_file {
 	int error; /* why one that is there cannot be used */
 };
 
+typedef int file_viewer(int fd, struct file_view *ret);
+
 /* `path` is the assembly's, or NULL. The assembly is not used after the call. */
 void symbol_file_init(const struct assembly *assembly, int root_fd, const char *path,
-		      struct symbol_file *ret);
+		      file_viewer *viewer, struct symbol_file *ret);
 void symbol_file_deinit(struct symbol_file *symbols);
 
 /* The caller frees the file's name. */
 bool symbol_file_find_line(struct symbol_file *symbols, uint32_t token, uint32_t il_offset,
 			   char **ret_file, uint32_t *ret_line);
-
-/* The next IL offset after that one at which the line may change, or UINT32_MAX. */
-uint32_t symbol_file_next_offset(const struct symbol_file *symbols, uint32_t token,
-				 uint32_t il_offset);
 
 /* A malloc'ed sentence, if `error` is set. */
 char *symbol_file_problem(const struct symbol_file *symbols);
