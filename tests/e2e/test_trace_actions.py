@@ -203,7 +203,10 @@ class Deaths(TraceCase):
         target = self.start_target("gate", "worker", "sleep=60000")
         watcher = self.start_watch([target.pid], "--allow-actions", "--trace",
                                    "trigger=tpnid{thread.0,abort}")
-        report = self.finish_watch(watcher, target, ABORTED)
+        # Mono's own handler may end with status 0 if it meets a thread that is just starting.
+        report = self.finish_watch(watcher, target, target.finish().status if self.is_mono else ABORTED)
+        self.assertNotIn("done sleep", target.stdout)
+        self.assert_fields(report["cause"], kind="abort", signal="SIGABRT")
         self.assertEqual(report["cause"]["trigger"]["event"]["id"], "thread.0")
 
 

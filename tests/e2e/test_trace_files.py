@@ -9,6 +9,7 @@ from datetime import datetime, timedelta, timezone
 
 from support import targets
 from support.case import Case
+from support.process import wait_until
 from support.targets import MONO_6_8
 from support.trace_case import TraceCase, on, totals
 
@@ -25,6 +26,8 @@ class Header(TraceCase):
     def test_it_names_the_process_the_runtime_and_the_options(self):
         run = self.start_traced(f"{QUOTES},output=t-%p-%d-%t.trc", "sleep=200", "quotes=3", "gate")
         pid = run.await_gate()
+        wait_until(lambda: self.set_trace(run, "what") and "Traced" in self.jitscope(
+            "trace", "show", "--watcher", str(run.pid)).stdout, lambda: str(run))
         self.assert_status(run.finish(), 0)
         (path,) = self.folder.glob("*.trc")
         self.assertRegex(path.name, rf"^t-{pid}-20\d{{6}}-\d{{6}}\.trc$")
