@@ -35,7 +35,8 @@ enum rec_kind {
 	REC_FLOOD,
 	REC_ROOT,  /* a process has a root that user space does not hold */
 	REC_MOVED, /* a process has come into the cgroup */
-	REC_NUDGE, /* never from BPF: the head alone, to have a tracker look at its settings */
+	REC_NUDGE, /* never from BPF: has a tracker look at its settings, whose generation is `tid`
+		    */
 };
 
 /* Records that belong together have the same tid and lane, and come in order. */

@@ -1,8 +1,8 @@
 /* Assemblies, their signatures, and the two kinds of symbol file: portable PDB and MDB. */
+#include "ecma/mdb.h"
 #include "ecma/pdb.h"
 #include "ecma/resolve.h"
 #include "harness.h"
-#include "runtime/mono/mdb.h"
 #include "runtime/mono/spelling.h"
 
 #define ROWS_MAX 48

@@ -1,9 +1,9 @@
 /* The symbol files of mcs, against the lines that Mono finds under --debug. */
 #include <errno.h>
 
+#include "ecma/mdb.h"
 #include "fixture.h"
 #include "fuzz.h"
-#include "runtime/mono/mdb.h"
 
 static int find_line(const void *mdb, uint32_t token, uint32_t il_offset, char **ret_file,
 		     uint32_t *ret_line)

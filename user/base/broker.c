@@ -12,39 +12,6 @@
 
 #define END_WAIT_MS 1000
 
-/* An error or 0, and with 0 a descriptor. */
-struct answer {
-	int error;
-	struct iovec data;
-	struct msghdr message;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-};
-
-static void answer_init(struct answer *ret)
-{
-	*ret = (struct answer){ .data = { &ret->error, sizeof(ret->error) },
-				.message = { .msg_iov = &ret->data,
-					     .msg_iovlen = 1,
-					     .msg_control = ret->control,
-					     .msg_controllen = sizeof(ret->control) } };
-}
-
-static void answer_send(int socket, int fd)
-{
-	struct answer answer;
-
-	answer_init(&answer);
-
-	struct cmsghdr *head = CMSG_FIRSTHDR(&answer.message);
-	*head = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
-	memcpy(CMSG_DATA(head), &fd, sizeof(fd));
-	if (fd < 0) {
-		answer.error = fd;
-		answer.message.msg_controllen = 0;
-	}
-	sendmsg(socket, &answer.message, MSG_NOSIGNAL);
-}
-
 static void __attribute__((noreturn))
 broker_run(broker_opener *opener, const void *context, int kept_fd, int socket)
 {
@@ -61,7 +28,7 @@ broker_run(broker_opener *opener, const void *context, int kept_fd, int socket)
 		request[size] = '\0';
 
 		cleanup(closep) int fd = opener(context, request);
-		answer_send(socket, fd);
+		descriptor_send(socket, &(int){ fd < 0 ? fd : 0 }, sizeof(int), fd);
 	}
 	_exit(0);
 }
@@ -96,17 +63,12 @@ bool fd_is_broker(int fd)
 
 int broker_open(int socket, const char *request)
 {
-	struct answer answer;
-	int fd;
+	int error, fd;
 
-	answer_init(&answer);
 	if (strlen(request) >= PATH_MAX)
 		return -ENAMETOOLONG;
 	if (send(socket, request, strlen(request) + 1, MSG_NOSIGNAL) < 0 ||
-	    recvmsg(socket, &answer.message, MSG_CMSG_CLOEXEC) != sizeof(answer.error))
+	    !descriptor_receive(socket, &error, sizeof(error), &fd))
 		return -EPIPE;
-	if (answer.error || !CMSG_FIRSTHDR(&answer.message))
-		return answer.error ?: -EMFILE;
-	memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&answer.message)), sizeof(fd));
-	return fd;
+	return error ?: fd < 0 ? -EMFILE : fd;
 }

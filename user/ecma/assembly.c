@@ -98,6 +98,13 @@ static int read_pe_headers(struct assembly *assembly, struct cursor *ret_directo
 	return 0;
 }
 
+bool assembly_may_start_with(const void *head, size_t size)
+{
+	struct cursor file = cursor_make(head, size);
+
+	return cursor_u16(&file) == DOS_MAGIC;
+}
+
 int assembly_open(const uint8_t *data, size_t size, struct assembly **ret)
 {
 	cleanup(assembly_freep) struct assembly *assembly = xzalloc(sizeof(*assembly));

@@ -16,6 +16,8 @@
 struct assembly;
 struct metadata;
 
+bool assembly_may_start_with(const void *head, size_t size);
+
 /* -ENOEXEC: not a PE file with metadata. -EBADMSG: damaged. */
 int assembly_open(const uint8_t *data, size_t size, struct assembly **ret);
 void assembly_free(struct assembly *assembly);

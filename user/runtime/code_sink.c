@@ -22,6 +22,11 @@ void line_list_deinit(line_list *lines)
 	vec_deinit(lines);
 }
 
+int code_sink_open(const struct code_sink *sink, size_t file)
+{
+	return sink->opener.open(sink->opener.context, &sink->files.items[file].mapping);
+}
+
 /* A probe's reading may be older than a scan's. */
 void code_sink_count(struct code_sink *sink, uint64_t count)
 {

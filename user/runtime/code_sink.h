@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memory/memory.h"
+#include "runtime/librarian.h"
 #include "target/target.h"
 
 #define CODE_BYTES_MAX (64U << 20)
@@ -50,8 +51,10 @@ struct code_sink {
 	void (*add)(struct code_sink *sink, const struct code_record *code);
 	bool wants_detail;
 	uint32_t pid;
-	struct memory *memory; /* the living process's, and else what its files hold */
-	struct target_files opener;
+	struct memory *memory;	    /* the living process's, and else what its files hold */
+	struct target_files opener; /* with no root: side files come from this broker */
+	int (*start_broker)(const struct code_sink *sink, struct broker *ret);
+	struct librarian librarian;
 	VEC(struct sink_file) files; /* it only grows */
 	uint64_t complete_ns;	     /* code that a scan finds may have been there since then */
 	bool is_doubtful;	     /* probes may have missed code since the last scan */
@@ -60,5 +63,8 @@ struct code_sink {
 	bool has_count;
 	uint64_t count;
 };
+
+/* A new descriptor of the file with that index. */
+int code_sink_open(const struct code_sink *sink, size_t file);
 
 void code_sink_count(struct code_sink *sink, uint64_t count);

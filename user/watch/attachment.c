@@ -210,6 +210,12 @@ uint64_t attachment_update(struct attachment *attachment)
 	return attachment_wants_scan(attachment) ? attachment->next_scan_ns : UINT64_MAX;
 }
 
+bool attachment_awaits_code(const struct attachment *attachment)
+{
+	return attachment->runtime && !attachment->code_is_known &&
+	       (!attachment->runtime->base || attachment_wants_scan(attachment));
+}
+
 bool attachment_awaits_mapping(const struct attachment *attachment)
 {
 	return attachment->runtime && !attachment->runtime->base;

@@ -51,6 +51,9 @@ void attachment_thread_ended(struct attachment *attachment, uint32_t tid);
  * again, or UINT64_MAX. */
 uint64_t attachment_update(struct attachment *attachment);
 
+/* Whether its compiled code is unknown, and another scan will come. */
+bool attachment_awaits_code(const struct attachment *attachment);
+
 /* Whether the runtime's file has been announced, and its address is still unknown. */
 bool attachment_awaits_mapping(const struct attachment *attachment);
 

@@ -4,10 +4,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/sandbox.h"
 #include "base/strbuf.h"
 #include "base/units.h"
 #include "memory/live.h"
-#include "watch/proc.h"
+#include "watch/side_files.h"
 
 #define FILES_MAX 16384
 #define LOOK_PAUSE_MIN_NS (100 * NS_PER_MS)
@@ -21,6 +22,7 @@ struct program {
 	struct code_sink sink; /* first, so that it leads back here */
 	struct memory memory;
 	struct live_memory live;
+	struct proc_identity identity;
 	uint64_t look_ns;
 	uint64_t lost_records, probed_ns; /* as of the last look */
 	bool has_looked;
@@ -71,7 +73,7 @@ static size_t program_read(struct memory *memory, uint64_t address, void *buffer
 		if (address < mapping->start || address >= mapping->end)
 			continue;
 
-		cleanup(closep) int fd = sink->opener.open(sink->opener.context, mapping);
+		cleanup(closep) int fd = code_sink_open(sink, i);
 		char head[8];
 		if (fd < 0 || pread(fd, head, sizeof(head), 0) != sizeof(head) ||
 		    !runtime_needs_file(head, sizeof(head)))
@@ -84,6 +86,15 @@ static size_t program_read(struct memory *memory, uint64_t address, void *buffer
 	return got;
 }
 
+static int export_start_broker(const struct code_sink *sink, struct broker *ret)
+{
+	const struct code_export *export = (const struct code_export *)sink;
+
+	return side_files_start(
+		&(struct side_files){ export->holdings->root.fd, export->program.identity, false },
+		ret);
+}
+
 static void export_begin_program(struct code_export *export)
 {
 	const struct rec_process *process = export->attachment->process;
@@ -94,6 +105,7 @@ static void export_begin_program(struct code_export *export)
 		.pid = process->pid,
 		.memory = &program->memory,
 		.opener = { .open = holdings_open, .context = export->holdings },
+		.start_broker = export_start_broker,
 		.is_doubtful = true,
 	};
 
@@ -129,7 +141,10 @@ static void export_meet_runtime(struct code_export *export)
 	const struct attachment *attachment = export->attachment;
 	cleanup(closep) int thread_fd = proc_open_thread(attachment->proc_fd);
 	struct program *program = &export->program;
+	struct proc_status status = { .identity = { .uid = SANDBOX_ID, .gid = SANDBOX_ID } };
 
+	proc_read_status(thread_fd, &status);
+	program->identity = status.identity;
 	if (!export->has_output)
 		code_output_init(export->context, attachment->process, attachment->proc_fd,
 				 attachment->probes.tid ? attachment->probes.attached_ns
@@ -152,14 +167,17 @@ bool code_export_see(struct code_export *export, const struct mapping *mapping, 
 
 	if (runtime && !runtime->sink)
 		export_meet_runtime(export);
-	sink->opener.root_fd = export->holdings->root.fd;
 	if (sink->files.count >= FILES_MAX)
 		return false;
-	vec_foreach(known, &sink->files)
-		if (known->mapping.start == mapping->start &&
-		    file_id_equal(&known->mapping.file, &mapping->file))
+	/* Only the first mapping of a file comes with its path. */
+	vec_foreach(known, &sink->files) {
+		if (!file_id_equal(&known->mapping.file, &mapping->file))
+			continue;
+		if (known->mapping.start == mapping->start)
 			return false;
-	file.mapping.path = mapping->path ? xstrdup(mapping->path) : NULL;
+		file.mapping.path = file.mapping.path ?: known->mapping.path;
+	}
+	file.mapping.path = file.mapping.path ? xstrdup(file.mapping.path) : NULL;
 	vec_push(&sink->files, file);
 	export->program.look_ns = 0;
 	return runtime && !mapping->start;
@@ -173,7 +191,6 @@ static void export_look(struct code_export *export, uint64_t lost_records, bool 
 	struct code_sink *sink = &program->sink;
 	uint64_t start_ns = clock_now_ns();
 
-	sink->opener.root_fd = export->holdings->root.fd;
 	sink->is_doubtful |= !attachment->probes.tid ||
 			     attachment->probes.attached_ns != program->probed_ns ||
 			     lost_records != program->lost_records;
@@ -185,6 +202,7 @@ static void export_look(struct code_export *export, uint64_t lost_records, bool 
 	}
 	if (!program->has_looked && sink->count > program->methods_seen)
 		program->methods_gone = sink->count - program->methods_seen;
+	librarian_rest(&sink->librarian);
 	program->has_looked = true;
 	program->lost_records = lost_records;
 	program->probed_ns = attachment->probes.attached_ns;
@@ -250,6 +268,7 @@ void code_export_end_program(struct code_export *export)
 			export_tell_counts(export);
 		runtime->sink = NULL;
 	}
+	librarian_deinit(&program->sink.librarian);
 	live_memory_deinit(&program->live);
 	vec_foreach(file, &program->sink.files)
 		free(file->mapping.path);

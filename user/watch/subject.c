@@ -208,7 +208,8 @@ static void subject_on_mapping(struct subject *subject, const struct rec_mapping
 
 void subject_add_record(struct subject *subject, const struct rec_head *record, size_t size)
 {
-	if (record->kind == REC_EVENT || record->snapshot == SNAPSHOT_OF_STACK) {
+	if (record->kind == REC_EVENT || record->kind == REC_NUDGE ||
+	    record->snapshot == SNAPSHOT_OF_STACK) {
 		tracing_add_record(&subject->tracing, subject, record, size);
 	} else if (record->snapshot) {
 		snapshots_add_record(&subject->snapshots, subject, record, size);

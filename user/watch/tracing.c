@@ -95,6 +95,7 @@ void tracing_init(struct tracing *tracing, struct subject *subject)
 			&tracing->deliveries);
 	tracing_update_description(tracing, subject);
 	tracing_prepare(tracing, subject);
+	tracing->nudged = tracing->view.generation;
 }
 
 void tracing_flush(struct tracing *tracing, struct subject *subject)
@@ -146,6 +147,11 @@ void tracing_add_record(struct tracing *tracing, struct subject *subject,
 {
 	const struct rec_event *hit = (const struct rec_event *)record;
 
+	if (record->kind == REC_NUDGE) {
+		tracing->nudged = MAX(tracing->nudged, record->tid);
+		tracing->breakpoints.scan_ns = 0;
+		return;
+	}
 	if (record->kind != REC_EVENT)
 		return stack_traces_add_record(&tracing->stacks, record, size);
 	if (hit->actions & ACTION_JSTACKTRACE || tracing->stacks.waiting.count)
@@ -198,10 +204,12 @@ uint64_t tracing_tend(struct tracing *tracing, struct subject *subject)
 
 		due_ns = MIN(due_ns, scan_ns);
 	}
-	if (tracing->followed != tracing->view.generation)
-		engine_note_followed(subject->context->engine, &tracing->member,
-				     tracing->view.generation);
-	tracing->followed = tracing->view.generation;
+	/* A change counts once its breakpoints are on all that was compiled before it. */
+	if (tracing->followed != tracing->nudged &&
+	    !(lives && tracing->view.rule_count && attachment_awaits_code(&subject->attachment))) {
+		engine_note_followed(subject->context->engine, &tracing->member, tracing->nudged);
+		tracing->followed = tracing->nudged;
+	}
 	return due_ns;
 }
 

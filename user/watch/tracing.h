@@ -13,7 +13,8 @@ struct subject;
 struct tracing {
 	struct engine_member member;
 	struct engine_view view;
-	unsigned followed; /* the generation that the engine was last told of */
+	unsigned nudged;   /* the generation before which all of the ring's records have come */
+	unsigned followed; /* the one that the engine was last told of */
 
 	/* What the description was made from. */
 	uint32_t described_exec_count;
@@ -36,7 +37,7 @@ void tracing_deinit(struct tracing *tracing, struct subject *subject);
 /* Forgets the program that ran so far. Its events stay in the buffers. */
 void tracing_reset(struct tracing *tracing, struct subject *subject);
 
-/* Takes a REC_EVENT, or a record of a jstacktrace. */
+/* Takes a REC_EVENT, a REC_NUDGE, or a record of a jstacktrace. */
 void tracing_add_record(struct tracing *tracing, struct subject *subject,
 			const struct rec_head *record, size_t size);
 

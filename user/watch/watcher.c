@@ -140,7 +140,7 @@ static bool watcher_needs_drains(const struct watcher *watcher)
 
 static void watcher_nudge_all(struct watcher *watcher)
 {
-	const struct rec_head nudge = { .kind = REC_NUDGE };
+	const struct rec_head nudge = { .kind = REC_NUDGE, .tid = watcher->generation };
 
 	kernel_drain(watcher->shared.kernel);
 	hash_foreach(tracked, watcher->table)

@@ -1,7 +1,7 @@
 /* The AOT images among a process's modules, and their code by its address in the process. */
 #pragma once
 
-#include "runtime/mono/assemblies.h"
+#include "ecma/assemblies.h"
 #include "runtime/mono/code.h"
 
 struct aot_modules;

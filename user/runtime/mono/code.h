@@ -1,6 +1,7 @@
 /* One piece of Mono's generated code, as read from the JIT's tables or from an AOT image. */
 #pragma once
 
+#include "ecma/symbol_file.h"
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -70,13 +71,6 @@ const char *mono_wrapper_kind_name(unsigned kind);
 
 /* Finds the IL offset that Mono's own traces give for a native offset. */
 bool mono_code_il_offset(const struct mono_code *code, uint32_t native_offset, uint32_t *ret);
-
-struct seq_point {
-	uint32_t il_offset;
-	uint32_t native_offset;
-};
-
-typedef VEC(struct seq_point) seq_point_list;
 
 /* Appends the points that lie in the code, in order of address, for a table of all its lines. */
 void mono_code_list_points(const struct mono_code *code, seq_point_list *points);

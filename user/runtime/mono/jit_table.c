@@ -155,7 +155,7 @@ static void table_export(struct jit_table *table, struct memory *memory,
 	    known->range.end == entry->range.end &&
 	    (!code->name || strcmp(code->name, known->code->name ?: "") == 0))
 		return;
-	mono_export_code(&table->export, sink, code, origin, &both.memory);
+	mono_export_code(sink, code, origin, &both.memory);
 }
 
 /* Returns false if the record is unreadable. May take over `*copied`, which comes with `hit`. */
@@ -350,6 +350,5 @@ void jit_table_init(const struct runtime *runtime, struct jit_table *ret)
 
 void jit_table_deinit(struct jit_table *table)
 {
-	mono_export_deinit(&table->export);
 	code_map_deinit(&table->map);
 }

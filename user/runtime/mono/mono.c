@@ -43,12 +43,6 @@ static struct mono *mono_of(struct runtime *runtime)
 	return (struct mono *)runtime;
 }
 
-/* An assembly. */
-static bool mono_needs_file(const void *head, size_t size)
-{
-	return size >= 2 && memcmp(head, "MZ", 2) == 0;
-}
-
 static struct runtime *mono_create(const struct runtime_build *build)
 {
 	struct mono *mono = xzalloc(sizeof(*mono));
@@ -122,7 +116,7 @@ static bool mono_export(struct runtime *runtime, bool is_last)
 		jit_table_scan(jit, runtime->sink->memory);
 	mono_export_images(&jit->export, runtime->sink);
 	if (is_last)
-		mono_export_tell_missing(&jit->export, runtime->sink);
+		librarian_tell_missing(runtime->sink, ".pdb or .mdb");
 	return !jit->export.is_waiting;
 }
 
@@ -139,7 +133,7 @@ static void mono_begin_report(struct runtime *runtime, struct target *target, st
 	mono->target = target;
 	mono->memory = memory;
 	mono_refuse_stale_assemblies(runtime, target, memory);
-	mono->assemblies = assemblies_new(target);
+	mono->assemblies = assemblies_of_target(target);
 	mono->aot = aot_modules_new(target, mono->assemblies);
 	mono_threads_init(runtime, memory, &mono->threads);
 }
@@ -362,7 +356,7 @@ const struct runtime_ops mono_ops = {
 	.follow_code = mono_follow_code,
 	.follow_events = mono_follow_events,
 	.follow_compilations = mono_follow_compilations,
-	.needs_file = mono_needs_file,
+	.needs_file = assembly_may_start_with,
 	.counter_file = "/dev/shm/mono.",
 	.create = mono_create,
 	.destroy = mono_destroy,

@@ -1,16 +1,15 @@
-#include "runtime/mono/symbol_file.h"
+#include "ecma/symbol_file.h"
 
 #include <errno.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "ecma/mdb.h"
 #include "ecma/pdb.h"
-#include "runtime/mono/mdb.h"
 
 struct search {
 	const struct assembly *assembly;
 	int root_fd;
-	file_viewer *viewer;
 };
 
 /* Takes over `path`. Returns true if the file is usable. */
@@ -25,7 +24,7 @@ static bool symbols_try(struct symbol_file *symbols, const struct search *search
 		return false;
 	file_view_deinit(view);
 
-	int err = fd < 0 ? fd : search->viewer(fd, view);
+	int err = fd < 0 ? fd : file_view_init(fd, view);
 	if (!err && is_pdb)
 		err = pdb_open(view->data, view->size, search->assembly, &symbols->pdb);
 	else if (!err)
@@ -39,9 +38,9 @@ static bool symbols_try(struct symbol_file *symbols, const struct search *search
 
 /* In Mono's order: inside the assembly, then Name.pdb, then Name.dll.mdb. */
 void symbol_file_init(const struct assembly *assembly, int root_fd, const char *path,
-		      file_viewer *viewer, struct symbol_file *ret)
+		      struct symbol_file *ret)
 {
-	const struct search search = { assembly, root_fd, viewer };
+	const struct search search = { assembly, root_fd };
 
 	*ret = (struct symbol_file){ 0 };
 	if (pdb_open_embedded(assembly, &ret->pdb) == 0 || !path)

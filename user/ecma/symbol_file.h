@@ -2,7 +2,16 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/vec.h"
 #include "ecma/assembly.h"
+
+/* From the native offset on, a method's code is that of the offset in its IL. */
+struct seq_point {
+	uint32_t il_offset;
+	uint32_t native_offset;
+};
+
+typedef VEC(struct seq_point) seq_point_list;
 
 struct symbol_file {
 	struct file_view view;
@@ -12,11 +21,9 @@ struct symbol_file {
 	int error; /* why one that is there cannot be used */
 };
 
-typedef int file_viewer(int fd, struct file_view *ret);
-
 /* `path` is the assembly's, or NULL. The assembly is not used after the call. */
 void symbol_file_init(const struct assembly *assembly, int root_fd, const char *path,
-		      file_viewer *viewer, struct symbol_file *ret);
+		      struct symbol_file *ret);
 void symbol_file_deinit(struct symbol_file *symbols);
 
 /* The caller frees the file's name. */

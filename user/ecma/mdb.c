@@ -2,7 +2,7 @@
  * Mono's symbol file, version 50: a table of methods sorted by token, each with a line number
  * program that is a small dialect of DWARF's.
  */
-#include "runtime/mono/mdb.h"
+#include "ecma/mdb.h"
 
 #include <errno.h>
 #include <limits.h>
