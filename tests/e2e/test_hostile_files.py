@@ -36,6 +36,13 @@ class SideFiles(Case):
         self.assert_no_lines(self.crash_with(lambda path: path.chmod(0o600), "--user", str(NOBODY)), "cannot be read")
         self.assert_top(crashed_thread(self.crash_with(give, "--user", str(NOBODY))), *IMPORT_STACK)
 
+    def test_so_is_one_for_a_jitdump(self):
+        assembly = self.copy_of(MONO_6_8.assembly())
+        assembly.with_name("Target.exe.mdb").chmod(0o600)
+        run = self.start_run([MONO_6_8.program, assembly], "--user", str(NOBODY), "--jitdump", self.new_folder())
+        self.assert_status(run.finish(), 0)
+        self.assertIn("Target.exe.mdb is empty or cannot be read", run.stderr)
+
     def test_neither_a_fifo_nor_a_link_is_opened(self):
         def fifo(path):
             path.unlink()
@@ -48,21 +55,37 @@ class SideFiles(Case):
         self.assert_no_lines(self.crash_with(link), "symbolic link")
 
 
+def sandboxed_children(pid):
+    children = [dict(line.split(":\t", 1) for line in Path(f"/proc/{child}/status").read_text().splitlines())
+                for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+    return [child for child in children if child["Uid"].split() == 4 * [str(SANDBOX_ID)]]
+
+
 class Parsers(Case):
-    def test_a_report_is_made_with_no_privileges_by_a_child_that_can_be_killed(self):
+    def kill_waiting_worker(self, start):
         """It waits for a debuginfod server that never answers."""
         server = self.enterContext(socket.create_server(("127.0.0.1", 0)))
         server.settimeout(60)
         self.env |= {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}", "HOME": str(self.folder)}
-        run = self.start_run(["sh", "-c", "kill -SEGV $$"], "--debuginfod")
+        command = start()
         self.enterContext(server.accept()[0])
 
-        children = [dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-                    for path in Path(f"/proc/{run.pid}/task").glob("*/children") for pid in path.read_text().split()]
-        (worker,) = [child for child in children if child["Uid"].split() == 4 * [str(SANDBOX_ID)]]
+        (worker,) = sandboxed_children(command.pid)
         self.assert_fields(worker, CapPrm=16 * "0", NoNewPrivs="1", Seccomp="2", Gid=worker["Uid"])
         os.kill(int(worker["Pid"]), signal.SIGKILL)
+        return command
+
+    def test_a_report_is_made_with_no_privileges_by_a_child_that_can_be_killed(self):
+        run = self.kill_waiting_worker(lambda: self.start_run(["sh", "-c", "kill -SEGV $$"], "--debuginfod"))
         self.assertEqual([note["code"] for note in self.finish_crash(run, SEGFAULTED)["warnings"]], ["degraded"])
+
+    def test_so_is_the_summary_of_a_live_process(self):
+        target = self.start(["sh", "-c", "echo up; read line"])
+        target.await_output(lambda: "up" in target.stdout)
+        threads = self.kill_waiting_worker(
+            lambda: self.start([targets.JITSCOPE, "threads", "--debuginfod", "-p", str(target.pid)]))
+        self.assert_status(threads.finish(), 0)
+        self.assertIn("made without debug and symbol files", " ".join(threads.stdout.split()))
 
     def test_the_file_that_dwarf_names_as_its_shared_part_is_used_unless_it_is_a_fifo(self):
         program, shared = self.copy_of(targets.native()), self.folder / "shared"

@@ -13,17 +13,15 @@
 #define END_WAIT_MS 1000
 
 static void __attribute__((noreturn))
-broker_run(broker_opener *opener, const void *context, int kept_fd, int socket)
+broker_run(broker_opener *opener, const void *context, fd_list *kept, int socket)
 {
 	char request[PATH_MAX + 1];
-	fd_list kept = { 0 };
 	ssize_t size;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	vec_push(&kept, STDERR_FILENO);
-	vec_push(&kept, kept_fd);
-	vec_push(&kept, socket);
-	descriptors_close_others(&kept);
+	vec_push(kept, STDERR_FILENO);
+	vec_push(kept, socket);
+	descriptors_close_others(kept);
 	while ((size = recv(socket, request, PATH_MAX, 0)) > 0) {
 		request[size] = '\0';
 
@@ -33,7 +31,7 @@ broker_run(broker_opener *opener, const void *context, int kept_fd, int socket)
 	_exit(0);
 }
 
-int broker_start(broker_opener *opener, const void *context, int kept_fd, struct broker *ret)
+int broker_start(broker_opener *opener, const void *context, fd_list *kept, struct broker *ret)
 {
 	int ends[2];
 
@@ -42,7 +40,7 @@ int broker_start(broker_opener *opener, const void *context, int kept_fd, struct
 		return -errno;
 	*ret = (struct broker){ fork(), ends[0] };
 	if (ret->pid == 0)
-		broker_run(opener, context, kept_fd, ends[1]);
+		broker_run(opener, context, kept, ends[1]);
 	close(ends[1]);
 	return ret->pid < 0 ? -EAGAIN : 0;
 }

@@ -14,8 +14,8 @@ struct broker {
 	int socket; /* the client's */
 };
 
-/* The broker has only stderr and `kept_fd` open. */
-int broker_start(broker_opener *opener, const void *context, int kept_fd, struct broker *ret);
+/* The broker has only stderr and `kept` open. */
+int broker_start(broker_opener *opener, const void *context, fd_list *kept, struct broker *ret);
 void broker_stop(struct broker *broker);
 
 bool fd_is_broker(int fd);

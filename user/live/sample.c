@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -10,6 +9,7 @@
 #include "base/strbuf.h"
 #include "base/warning.h"
 #include "compose/scene.h"
+#include "live/sample_broker.h"
 #include "live/watchdog.h"
 #include "report/query.h"
 #include "scope/cgroup.h"
@@ -101,6 +101,7 @@ static void sample_set_figures(struct sample *sample, const struct proc_status *
 	uint64_t page = sysconf(_SC_PAGESIZE);
 	struct proc_stat leader;
 
+	sample->side_files.identity = status->identity;
 	death->uid = status->uid;
 	death->virtual_pages = status->virtual_bytes / page;
 	death->file_pages = status->file_bytes / page;
@@ -199,32 +200,6 @@ int sample_new(const struct live_process *live, struct sample **ret)
 	return log_fail(err, "process %u ended while it was being read", live->pid);
 }
 
-/* For a mapping that has been split or removed since it was listed, or a process that has ended. */
-static int sample_open_by_path(const struct sample *sample, const struct mapping *mapping)
-{
-	cleanup(closep) int fd =
-		mapping->path ? file_open_in_root(sample->root_fd, mapping->path) : -ENOENT;
-	struct stat status;
-
-	if (fd < 0)
-		return fd;
-	/* A later file may have been given the inode of a deleted one. */
-	if (fstat(fd, &status) || status.st_ino != mapping->file.inode ||
-	    maps_device(status.st_dev) != mapping->device ||
-	    status.st_ctim.tv_sec * NS_PER_S + status.st_ctim.tv_nsec >= sample->real_time_ns)
-		return -ESTALE;
-	return take_fd(fd);
-}
-
-static int sample_open_file(void *context, const struct mapping *mapping)
-{
-	const struct sample *sample = context;
-	cleanup(closep) int thread_fd = proc_open_thread(sample->live->proc_fd);
-	int fd = thread_fd < 0 ? -ENOENT : maps_open_file(thread_fd, mapping);
-
-	return fd >= 0 ? fd : sample_open_by_path(sample, mapping);
-}
-
 /* Malloc'ed: "thread 7", or "3 threads (7, 8, 9)" with the first few. */
 static char *tids_describe(const pid_list *tids)
 {
@@ -262,7 +237,7 @@ static void sample_disown_ended(const struct sample *sample, json_t *report)
 	json_array_foreach(json_object_get(report, "threads"), i, thread) {
 		uint32_t tid = json_integer_value(json_object_get(thread, "tid"));
 
-		if (!thread_is_of_runtime(thread) || proc_thread_lives(sample->live->proc_fd, tid))
+		if (!thread_is_of_runtime(thread) || sample_thread_lives(sample, tid))
 			continue;
 		for (size_t fact = 0; fact < ARRAY_SIZE(facts); fact++)
 			json_object_del(thread, facts[fact]);
@@ -305,18 +280,14 @@ static void sample_amend(void *context, json_t *report)
 		sample_disown_ended(sample, report);
 }
 
-static bool sample_has_run_on(void *context, const struct rec_thread *thread)
-{
-	const struct sample *sample = context;
-
-	return !proc_thread_rests(sample->live->proc_fd, thread->head.tid, thread->cpu_ns);
-}
-
 struct summary_source sample_source(struct sample *sample, const struct debug_search *search)
 {
 	preload_wait(sample->live->preload);
 	sample->search = *search;
 	sample->search.preload = sample->live->preload;
+	sample->side_files = (struct side_files){ sample->root_fd, sample->side_files.identity,
+						  &sample->search, sample_serve,
+						  sample,	   sample->live->proc_fd };
 	return (struct summary_source){
 		.input = { .process = &sample->process,
 			   .capture = &sample->capture,
@@ -328,5 +299,8 @@ struct summary_source sample_source(struct sample *sample, const struct debug_se
 			   .context = sample },
 		.amend = sample_amend,
 		.context = sample,
+		.side_files = &sample->side_files,
+		.memory_fd = sample->memory.fd,
+		.broker = &sample->broker,
 	};
 }

@@ -16,6 +16,8 @@ struct sample {
 	struct debug_search search;
 	int root_fd;
 	char *cgroup;
+	struct side_files side_files;
+	int broker; /* in the worker */
 
 	bool main_has_ended;
 	pid_list ended;	 /* others that were listed, and gone when their turn came */

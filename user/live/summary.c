@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <time.h>
 
 #include "base/descriptors.h"
 #include "base/json.h"
@@ -32,10 +33,13 @@ static struct runtime_build *mapping_inspect(const struct compose_input *input,
 }
 
 /* What it makes lasts as long as the worker. */
-static void input_find_runtime(struct compose_input *input)
+static void summary_prepare(struct compose_input *input, void *context)
 {
+	const struct summary_source *source = ((const struct summary *)context)->source;
 	const uint32_t code = MAPPING_FILE | MAPPING_EXECUTABLE;
 
+	if (source->broker)
+		*source->broker = input->files.root_fd;
 	vec_foreach(mapping, input->mappings) {
 		if ((mapping->flags & code) == code)
 			input->build = mapping_inspect(input, mapping);
@@ -74,16 +78,24 @@ int summary_make(const struct summary_source *source, summary_writer *write, con
 		 struct file_view *ret)
 {
 	struct summary summary = { source, write, context };
+	fd_list kept = { 0 };
 	const struct worker_job job = { .input = &source->input,
+					.descriptors = source->side_files ? &kept : NULL,
+					.side_files = source->side_files,
 					.needs_live = true,
-					.prepare = input_find_runtime,
+					.prepare = summary_prepare,
 					.write = summary_write,
 					.context = &summary };
 
 	signal(SIGCHLD, SIG_DFL); /* It may have been inherited as ignored. */
 	/* Each library's image keeps a descriptor. */
 	descriptors_raise_limit();
-	if (!worker_run(&job, ret))
+	tzset(); /* A sandbox cannot read the zone's file. */
+	vec_push(&kept, source->memory_fd);
+
+	bool is_made = worker_run(&job, ret);
+	vec_deinit(&kept);
+	if (!is_made)
 		return log_fail(-EIO, "no report could be made of process %u; is memory short?",
 				source->input.process->pid);
 	return 0;

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "compose/compose.h"
+#include "watch/side_files.h"
 
 struct summary_source {
 	/* With no `build` and `runtime`. Its `capture->memory` is set, and may be empty. */
@@ -14,6 +15,11 @@ struct summary_source {
 	/* Adds what only the source knows, such as warnings. Runs in the worker; may be NULL. */
 	void (*amend)(void *context, json_t *report);
 	void *context;
+
+	/* With these the worker is sandboxed, and its broker is put in `*broker`. */
+	const struct side_files *side_files;
+	int memory_fd;
+	int *broker;
 };
 
 /* Is given the whole report, with format, id and fingerprint. Runs in the worker. */

@@ -19,6 +19,7 @@
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 #define SHARED_DIR "/.dwz/"
 #define ASK_SYSTEM "system:"
+#define ASK_USERS "users:"
 #define ASK_SERVER "server:"
 #define BUILD_ID_MAX 64
 #define SEARCHED_FILES_MAX 20000
@@ -152,11 +153,15 @@ static int try_every_file(const char *dir, const struct debug_wanted *wanted)
 	return best;
 }
 
+static bool text_is_build_id(const char *text)
+{
+	return !text[strspn(text, "0123456789abcdef")];
+}
+
 /* The client is loaded on request: it brings libcurl, which would slow every start. */
 static int debug_file_fetch(const char *build_id)
 {
-	bool is_id = !build_id[strspn(build_id, "0123456789abcdef")];
-	void *library = is_id ? dlopen(DEBUGINFOD_SONAME, RTLD_NOW) : NULL;
+	void *library = text_is_build_id(build_id) ? dlopen(DEBUGINFOD_SONAME, RTLD_NOW) : NULL;
 
 	if (!library)
 		return -ENOENT;
@@ -173,10 +178,25 @@ static int debug_file_fetch(const char *build_id)
 	return fd;
 }
 
-int debug_file_serve(const char *request, bool debuginfod)
+static int debug_file_search_dirs(const struct debug_search *search, const char *build_id)
 {
+	const struct debug_wanted wanted = { .build_id = build_id };
+	int fd = -ENOENT;
+
+	for (size_t i = 0; i < search->dir_count && fd < 0 && text_is_build_id(build_id); i++) {
+		fd = try_build_id(AT_FDCWD, search->dirs[i], &wanted);
+		if (fd < 0)
+			fd = try_every_file(search->dirs[i], &wanted);
+	}
+	return fd;
+}
+
+int debug_file_serve(const char *request, const struct debug_search *search)
+{
+	if (text_starts_with(request, ASK_USERS))
+		return debug_file_search_dirs(search, request + strlen(ASK_USERS));
 	if (text_starts_with(request, ASK_SERVER))
-		return debuginfod ? debug_file_fetch(request + strlen(ASK_SERVER)) : -EPERM;
+		return search->debuginfod ? debug_file_fetch(request + strlen(ASK_SERVER)) : -EPERM;
 	if (!text_starts_with(request, ASK_SYSTEM) || strstr(request, ".."))
 		return -EPERM;
 
@@ -185,10 +205,11 @@ int debug_file_serve(const char *request, bool debuginfod)
 }
 
 /* Frees `request`. */
-static int try_request(char *request, const struct debug_wanted *wanted)
+static int try_request(const struct debug_search *search, char *request,
+		       const struct debug_wanted *wanted)
 {
 	int fd = fd_is_broker(wanted->root_fd) ? broker_open(wanted->root_fd, request)
-					       : debug_file_serve(request, true);
+					       : debug_file_serve(request, search);
 
 	free(request);
 	return keep_if_matching(fd, wanted);
@@ -198,7 +219,7 @@ int debug_file_open_shared(const struct debug_search *search, const struct debug
 			   const char *path)
 {
 	const char *shared = strstr(path, SHARED_DIR);
-	int fd = shared ? try_request(xasprintf(ASK_SYSTEM "%s", shared), wanted) : -ENOENT;
+	int fd = shared ? try_request(search, xasprintf(ASK_SYSTEM "%s", shared), wanted) : -ENOENT;
 
 	if (fd < 0 && *path == '/')
 		fd = try_path(wanted->root_fd, xstrdup(path), wanted);
@@ -226,19 +247,17 @@ int debug_file_open(const struct debug_search *search, const struct debug_wanted
 	const char *id = wanted->build_id;
 	int fd = -ENOENT;
 
-	for (size_t i = 0; i < search->dir_count && fd < 0; i++) {
-		fd = try_build_id(AT_FDCWD, search->dirs[i], wanted);
-		if (fd < 0 && wanted->build_id)
-			fd = try_every_file(search->dirs[i], wanted);
-	}
+	if (id && search->dir_count)
+		fd = try_request(search, xasprintf(ASK_USERS "%s", id), wanted);
 	if (fd < 0 && id && strlen(id) > 2)
-		fd = try_request(xasprintf(ASK_SYSTEM ".build-id/%.2s/%s.debug", id, id + 2),
+		fd = try_request(search,
+				 xasprintf(ASK_SYSTEM ".build-id/%.2s/%s.debug", id, id + 2),
 				 wanted);
 	if (fd < 0 && wanted->module_path)
 		fd = try_build_id(wanted->root_fd, SYSTEM_DEBUG_DIR, wanted);
 	if (fd < 0)
 		fd = try_link(wanted);
 	if (fd < 0 && id && search->debuginfod)
-		fd = try_request(xasprintf(ASK_SERVER "%s", id), wanted);
+		fd = try_request(search, xasprintf(ASK_SERVER "%s", id), wanted);
 	return fd;
 }

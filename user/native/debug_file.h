@@ -25,7 +25,7 @@ int debug_file_open_shared(const struct debug_search *search, const struct debug
 			   const char *path);
 
 /* In the broker: opens what a sandboxed search asks of the system's debug files, or of a server. */
-int debug_file_serve(const char *request, bool debuginfod);
+int debug_file_serve(const char *request, const struct debug_search *search);
 
 /* The malloc'ed hex digits, or NULL if it is too short or too long for one. */
 char *build_id_text(const void *id, ssize_t size);

@@ -90,9 +90,9 @@ static int export_start_broker(const struct code_sink *sink, struct broker *ret)
 {
 	const struct code_export *export = (const struct code_export *)sink;
 
-	return side_files_start(
-		&(struct side_files){ export->holdings->root.fd, export->program.identity, false },
-		ret);
+	return side_files_start(&(struct side_files){ export->holdings->root.fd,
+						      .identity = export->program.identity },
+				ret);
 }
 
 static void export_begin_program(struct code_export *export)

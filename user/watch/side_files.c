@@ -33,10 +33,19 @@ static int side_files_open(const void *context, const char *request)
 
 	if (*request == '/')
 		return open_as_target(files, request);
-	return debug_file_serve(request, files->debuginfod);
+	if (*request == *SIDE_REQUEST && files->serve)
+		return files->serve(files->context, request + 1);
+	return files->search ? debug_file_serve(request, files->search) : -EPERM;
 }
 
 int side_files_start(const struct side_files *files, struct broker *ret)
 {
-	return broker_start(side_files_open, files, files->root_fd, ret);
+	fd_list kept = { 0 };
+
+	vec_push(&kept, files->root_fd);
+	vec_push(&kept, files->serve ? files->proc_fd : -1);
+
+	int err = broker_start(side_files_open, files, &kept, ret);
+	vec_deinit(&kept);
+	return err;
 }

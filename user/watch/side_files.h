@@ -2,12 +2,21 @@
 #pragma once
 
 #include "base/broker.h"
+#include "native/debug_search.h"
 #include "watch/proc.h"
+
+#define SIDE_REQUEST "!"
 
 struct side_files {
 	int root_fd;
 	struct proc_identity identity;
-	bool debuginfod;
+	const struct debug_search *search; /* NULL: no debug files */
+
+	/* Optional: serves the requests that start with SIDE_REQUEST, and has `proc_fd` for that.
+	 */
+	broker_opener *serve;
+	const void *context;
+	int proc_fd;
 };
 
 /* The broker's socket serves as a root: see file_open_in_root(). */

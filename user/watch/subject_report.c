@@ -17,7 +17,7 @@ void subject_hold_mappings(struct subject *subject, const mapping_list *mappings
 static struct side_files subject_side_files(const struct subject *subject, uid_t uid)
 {
 	struct side_files files = { subject->holdings.root.fd, subject->metering.identity,
-				    subject->context->search.debuginfod };
+				    .search = &subject->context->search };
 	struct proc_status status;
 
 	if (proc_read_status(subject->proc_fd, &status) == 0)

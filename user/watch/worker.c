@@ -83,7 +83,7 @@ worker_main(const struct worker_job *job, enum effort effort, int broker, int ou
 	if (effort >= EFFORT_NO_FILES)
 		input.files.open = open_nothing;
 	if (job->prepare)
-		job->prepare(&input);
+		job->prepare(&input, job->context);
 
 	json_t *report = job->compose ? job->compose(&input, job->context) : compose_report(&input);
 	if (effort != EFFORT_FULL)
@@ -105,7 +105,8 @@ static bool worker_try(const struct worker_job *job, enum effort effort, struct 
 	cleanup(closep) int fd = memfd_create("report", MFD_CLOEXEC);
 	cleanup(broker_stop) struct broker broker = { -1, -1 };
 
-	if (job->side_files && effort == EFFORT_FULL && side_files_start(job->side_files, &broker))
+	if (job->side_files && (effort == EFFORT_FULL || job->side_files->serve) &&
+	    side_files_start(job->side_files, &broker))
 		return false;
 
 	pid_t child = fd < 0 ? -1 : fork();

@@ -21,7 +21,7 @@ struct worker_job {
 	bool needs_live; /* `input->live` is given up only for the last try */
 
 	/* These run in the child. The first two may be NULL; `write` must write something. */
-	void (*prepare)(struct compose_input *input);
+	void (*prepare)(struct compose_input *input, void *context);
 	worker_composer *compose;
 	void (*write)(void *context, json_t *report, FILE *out);
 	void *context;
