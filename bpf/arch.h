@@ -48,15 +48,13 @@ static __always_inline void regs_call_args(const struct pt_regs *regs, __u64 *re
 	ret[2] = regs->dx;
 }
 
-/* The descriptor of the mmap call in progress, if it maps a file privately; else negative. */
-static __always_inline int regs_private_mmap_fd(const struct pt_regs *regs)
+/* The descriptor of the mmap call in progress, if it maps a file; else negative. */
+static __always_inline int regs_mmap_fd(const struct pt_regs *regs, bool *ret_is_private)
 {
 	const __u64 map_private = 0x02, map_type = 0x0f, map_anonymous = 0x20;
 
-	if (regs->orig_ax != SYSCALL_MMAP ||
-	    (regs->r10 & (map_type | map_anonymous)) != map_private)
-		return -1;
-	return (int)regs->r8;
+	*ret_is_private = (regs->r10 & map_type) == map_private;
+	return regs->orig_ax != SYSCALL_MMAP || regs->r10 & map_anonymous ? -1 : (int)regs->r8;
 }
 
 static __always_inline __u64 task_thread_pointer(struct task_struct *task)

@@ -37,6 +37,7 @@
 #define VM_READ 0x1
 #define VM_WRITE 0x2
 #define VM_EXEC 0x4
+#define VM_SHARED 0x8 /* and its file is open for writing */
 #define VM_MAYSHARE 0x80
 #define VM_ACCOUNT 0x100000
 #define VM_NORESERVE 0x200000

@@ -128,6 +128,7 @@ __noinline int books_begin_turn(__u32 number, __u32 turn, __u32 code_is_known)
 	bool is_tables = turn && turn % 2 == 0;
 	if (!book || (is_tables && code_is_known))
 		return 0;
+	job->recipe.verdict_ns = job->head.time_ns;
 	recipe_begin(&job->recipe, is_tables ? book->code_tables : book->at_death, 0);
 	return 1;
 }

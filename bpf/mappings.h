@@ -1,4 +1,5 @@
-/* Sends a process's code and privately mapped files, which /proc cannot tell once it is dead. */
+/* Sends a process's code, assemblies and privately mapped files, which /proc cannot tell once it
+ * is dead. */
 #pragma once
 
 #include "vma.h"
@@ -104,6 +105,18 @@ static __always_inline bool mapping_is_pristine(struct vm_area_struct *vma, __u6
 	       !(vm_flags & (VM_WRITE | VM_ACCOUNT | VM_NORESERVE));
 }
 
+/* .NET maps them shared, as databases do thousands of files that a report has no use for. */
+static __always_inline bool file_is_assembly(struct file *file)
+{
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+	const unsigned char *end =
+		BPF_CORE_READ(dentry, d_name.name) + BPF_CORE_READ(dentry, d_name.len);
+	__u32 suffix = 0;
+
+	bpf_probe_read_kernel(&suffix, sizeof(suffix), end - sizeof(suffix));
+	return suffix_is_of_assembly(suffix);
+}
+
 static __always_inline void mapping_send_area(struct job *job, struct vm_area_struct *vma)
 {
 	struct file *file = BPF_CORE_READ(vma, vm_file);
@@ -111,7 +124,10 @@ static __always_inline void mapping_send_area(struct job *job, struct vm_area_st
 	struct rec_mapping *mapping = &job->mapping;
 	struct mm_struct *mm = job->mm;
 
-	if (!(vm_flags & VM_EXEC) && (!file || (vm_flags & VM_MAYSHARE)))
+	/* .NET's generated code is shared memory, which it writes through another mapping. */
+	if (vm_flags & VM_SHARED)
+		file = NULL;
+	if (!(vm_flags & VM_EXEC) && (!file || (vm_flags & VM_MAYSHARE && !file_is_assembly(file))))
 		return;
 	if (++job->path.mapping_count > MAPPINGS_MAX) {
 		job->lost_records++;

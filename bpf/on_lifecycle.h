@@ -120,11 +120,14 @@ int on_mmap(void *context __attribute__((unused)))
 		return 0;
 	bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task));
 
-	struct file *file = task_regular_file(task, regs_private_mmap_fd(&regs));
-	if (file && !process && has_host_scope)
+	bool is_private;
+	struct file *file = task_regular_file(task, regs_mmap_fd(&regs, &is_private));
+	if (!file || !(is_private || (process && file_is_assembly(file))))
+		return 0;
+	if (!process && has_host_scope)
 		process = stranger_on_mmap(task, file);
 
-	struct job *job = file && process ? job_begin(process, task) : NULL;
+	struct job *job = process ? job_begin(process, task) : NULL;
 	if (!job)
 		return 0;
 

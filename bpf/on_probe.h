@@ -117,14 +117,44 @@ __noinline int probe_check_rate(__u32 number, __u64 cookie, __u64 wanted_by)
 	return 0;
 }
 
+#define CODE_PAGES_MAX 1024
+#define CODE_TAIL_PAGES 2 /* for what describes the code, and follows it */
+
+static long code_touch_page(__u32 index, const __u64 *first)
+{
+	__u8 byte;
+
+	return bpf_copy_from_user(&byte, 1, (void *)(*first + (__u64)index * PAGE_SIZE)) ? 1 : 0;
+}
+
+/*
+ * Code that was written through another mapping has no pages in this one until it runs, and at a
+ * death BPF can read only pages that are there.
+ */
+static __always_inline void code_touch(const struct pt_regs *regs)
+{
+	__u64 args[PROBE_ARGS];
+
+	regs_call_args(regs, args);
+
+	__u64 first = args[1] - sizeof(__u64);
+	__u64 pages = (first % PAGE_SIZE + args[2]) / PAGE_SIZE + CODE_TAIL_PAGES;
+	bpf_loop(pages < CODE_PAGES_MAX ? pages : CODE_PAGES_MAX, code_touch_page, &first, 0);
+}
+
 static __always_inline int probe_hit(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct process *process = process_of(task);
 	__u64 cookie = bpf_get_attach_cookie(context);
 	struct probe_site *site = bpf_map_lookup_elem(&sites, &cookie);
-	struct job *job = process && site ? job_begin(process, task) : NULL;
 
+	if (!process || !site)
+		return 0;
+	if (site->touches_code)
+		code_touch(context);
+
+	struct job *job = job_begin(process, task);
 	if (!job)
 		return 0;
 	probe_check_rate(job->number, cookie, site->wanted_by);
@@ -143,14 +173,14 @@ static __always_inline int probe_hit(void *context)
 	return 0;
 }
 
-SEC("uprobe")
+SEC("uprobe.s")
 int on_probe(void *context)
 {
 	return probe_hit(context);
 }
 
 /* The kernel wants another program for a link that holds a whole set of uprobes. */
-SEC("uprobe")
+SEC("uprobe.s")
 int on_probe_of_set(void *context)
 {
 	return probe_hit(context);

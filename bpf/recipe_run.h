@@ -82,8 +82,10 @@ static __always_inline struct recipe_book *recipe_book_of(struct recipe_state *s
 static __always_inline struct recipe_book *recipe_open_process_book(struct job *job)
 {
 	job->recipe.book.inode = 0;
-	job->recipe.base = 0;
-	return recipe_book_of(&job->recipe);
+
+	struct recipe_book *book = recipe_book_of(&job->recipe);
+	job->recipe.base = book ? book->base : 0;
+	return book;
 }
 
 static __always_inline void recipe_begin(struct recipe_state *state, __u32 entry, __u64 object)
@@ -138,8 +140,11 @@ static __always_inline void recipe_run_site(struct job *job, const struct probe_
 		struct recipe_book *book = recipe_open_process_book(job);
 
 		entry = book ? book->at_probe[index] : RECIPE_NONE;
-		job->recipe.verdict_ns = job->head.time_ns;
 	}
+	regs_call_args(&job->regs, &job->recipe.registers[RECIPE_SPARE]);
+	job->recipe.registers[RECIPE_THREAD_POINTER] = task_thread_pointer(job->task);
+	job->recipe.registers[RECIPE_HAS_COLLECTED] = job->pause.collector[0] != '\0';
+	job->recipe.verdict_ns = job->head.time_ns;
 	job->recipe.base = job->regs.ip - site->address;
 	recipe_begin(&job->recipe, entry, site_argument(job, site));
 	recipe_finish_own(job->number, RECIPE_STEPS_AT_PROBE);
@@ -161,6 +166,11 @@ static long recipe_push_register(__u32 index, struct job_loop *loop)
 	if (number < DWARF_REGS)
 		recipe_push(state, loop->job->thread.regs[number], 0, state->current.target);
 	return 0;
+}
+
+static __always_inline bool filter_picks_address(const struct recipe_filter *filter, __u64 address)
+{
+	return !filter->is_relative && address - filter->low < filter->size;
 }
 
 /* Begins the recipes for job->thread, whose stack has been sent. Returns 0 if there are none. */
@@ -190,7 +200,8 @@ __noinline int recipe_begin_thread(__u32 number, __u64 verdict_ns)
 	recipe_push_scan(state, sp, thread->gap_start ?: outer);
 	recipe_push_scan(state, outer, top);
 	state->current.target = book->at_register;
-	if (thread->regs[DWARF_IP] - book->filters[0].low < book->filters[0].size)
+	if (filter_picks_address(&book->filters[0], thread->regs[DWARF_IP]) ||
+	    filter_picks_address(&book->filters[1], thread->regs[DWARF_IP]))
 		bpf_loop(DWARF_REGS, recipe_push_register, &loop, 0);
 	return 1;
 }

@@ -179,6 +179,9 @@ static __always_inline bool recipe_compute(struct recipe_state *state, __u64 val
 	case OP_DIVIDE:
 		state->n = value ? state->n / value : 0;
 		return true;
+	case OP_AND:
+		state->n &= value;
+		return true;
 	default:
 		return false;
 	}

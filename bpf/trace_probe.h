@@ -9,7 +9,6 @@ static __always_inline void event_run_recipe(struct job *job, struct probe_site 
 {
 	struct trace_event *event = &job->trace.record.event;
 
-	regs_call_args(&job->regs, &job->recipe.registers[RECIPE_SPARE]);
 	job->recipe.is_quiet = true;
 	recipe_run_site(job, site);
 	job->recipe.is_quiet = false;
@@ -47,12 +46,13 @@ __noinline int gc_note_add(__u32 number, __u32 role)
 	struct gc_note *note = &loop.state->gc;
 	struct counter_plan *plan = job_plan(job);
 
-	if (role == ROLE_GC_ASKED) {
+	if (role == ROLE_GC_ASKED || (role == ROLE_PAUSE_END && job->trace.sealed_size)) {
 		*event_text_end(job) = 0;
 		bpf_probe_read_kernel_str(note->cause, sizeof(note->cause), job->trace.text);
 		note->is_asked = true;
-		return 0;
 	}
+	if (role == ROLE_GC_ASKED)
+		return 0;
 	if (role == ROLE_PAUSE_BEGIN) {
 		note->marks = 0;
 		note->tid = job->head.tid;

@@ -20,6 +20,10 @@ enum recipe_register {
 	RECIPE_OBJECT,
 	RECIPE_N,
 	RECIPE_SPARE, /* the first of those that mean what the recipe likes, within one visit */
+
+	/* A probe's recipe starts with the call's arguments in the first three of those, and: */
+	RECIPE_THREAD_POINTER = RECIPE_SPARE + 3,
+	RECIPE_HAS_COLLECTED, /* at a pause's end: a collector has counted in it */
 	RECIPE_REGISTERS = 16,
 };
 
@@ -40,6 +44,7 @@ enum recipe_op {
 	OP_SUBTRACT,
 	OP_MULTIPLY,
 	OP_DIVIDE,
+	OP_AND,
 	OP_STORE,    /* the register `reg` = n */
 	OP_IF,	     /* go to `target` if n == value */
 	OP_IF_BELOW, /* or if n < value */
@@ -52,8 +57,7 @@ enum recipe_op {
 	OP_VISIT_EACH, /* likewise for each of the n pointers from at+offset on */
 	OP_VISIT_AT,   /* later, run `target` on `at` */
 
-	/* These write a trace event. Its recipe sends no memory, and starts with the probed call's
-	 * arguments in the first spare registers. */
+	/* These write a trace event, whose recipe sends no memory. */
 	OP_EVENT_VALUE,	 /* its value of number `offset` = n */
 	OP_EVENT_BYTES,	 /* add the n bytes at at+offset to its text */
 	OP_EVENT_STRING, /* add the C string at `at`; n = its length */
@@ -82,12 +86,13 @@ struct recipe_filter {
 /* All recipes for one ELF file, or for one process. Entry points may be RECIPE_NONE. */
 struct recipe_book {
 	__u64 text_shift; /* a file's: ELF address minus file offset, in the executable segment */
+	__u64 base;	  /* a process's: the load bias for OP_GLOBAL */
 	__u16 at_death;
 	__u16 code_tables; /* run at a death too, if user space may lack some compiled methods */
 
 	/* Only in a process's book. They run for each thread that is copied. */
 	__u16 at_thread;   /* on its thread pointer */
-	__u16 at_register; /* on each register, if the first filter picks the instruction pointer */
+	__u16 at_register; /* on each register, if a filter picks the instruction pointer */
 	struct recipe_filter filters[RECIPE_FILTERS];
 
 	__u16 at_probe[RECIPE_PROBES]; /* only in a process's book */

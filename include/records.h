@@ -118,7 +118,14 @@ enum mapping_flag {
 	MAPPING_MAIN = 8, /* of the program itself */
 	MAPPING_VDSO = 16,
 	MAPPING_PATH_CUT = 32,
+	MAPPING_JUDGED = 64, /* never from BPF: the runtime's own record of the file was compared */
 };
+
+/* The last four bytes of a name: ".dll" or ".exe", in either case. */
+static inline int suffix_is_of_assembly(__u32 suffix)
+{
+	return (suffix | 0x20202000) == 0x6c6c642e || (suffix | 0x20202000) == 0x6578652e;
+}
 
 /*
  * `start` and `end` are 0 for a file that is about to be mapped. On LANE_LIVE, one with no flags
@@ -263,7 +270,7 @@ enum site_verdict {
 enum site_role {
 	ROLE_NONE,
 	ROLE_PAUSE_BEGIN, /* the runtime starts to stop all its threads */
-	ROLE_PAUSE_END,
+	ROLE_PAUSE_END,	  /* a text is the cause of its collection */
 	ROLE_COMPILED,
 	ROLE_GC_ASKED,	      /* the next pause is a collection, and the text is its cause */
 	ROLE_GC_FIGURES,      /* within a pause */
@@ -282,7 +289,10 @@ struct probe_site {
 	__u16 entry;  /* the recipe to run, or RECIPE_NONE */
 	__u8 arg;     /* the argument that it runs on */
 	__u8 verdict; /* enum site_verdict */
-	__u16 role;   /* enum site_role */
+	__u8 role;    /* enum site_role */
+
+	/* Its second and third argument are new code and its size, whose pages are then mapped. */
+	__u8 touches_code;
 
 	/* A hit is not counted if the 32 bits at that offset of the argument have one of these. */
 	__u16 flags_offset;

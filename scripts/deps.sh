@@ -157,9 +157,9 @@ install_packages() {
 	check_packages "$@"
 }
 
-# $1: the folder under RUNTIMES. $2: a program in it. $3: conda-forge's package and version.
+# $1: the folder under RUNTIMES. $2: a program below it. $3: conda-forge's package and version.
 install_runtime() {
-	if [ -x "$RUNTIMES/$1/bin/$2" ]; then
+	if [ -x "$RUNTIMES/$1/$2" ]; then
 		return 0
 	elif has_tool micromamba >/dev/null; then
 		micromamba create -y -p "$RUNTIMES/$1" -c conda-forge "$3"
@@ -171,11 +171,14 @@ install_runtime() {
 	fi
 }
 
-# Debian 12 has only Mono 6.8 and JDK 17.
+# Debian 12 has only Mono 6.8 and JDK 17, and no .NET.
 install_runtimes() {
-	install_runtime mono-6.12 mono mono=6.12
+	install_runtime mono-6.12 bin/mono mono=6.12
 	for version in 8 11 21 25; do
-		install_runtime "jdk-$version" java "openjdk=$version"
+		install_runtime "jdk-$version" bin/java "openjdk=$version"
+	done
+	for version in 8 10; do
+		install_runtime "dotnet-$version" lib/dotnet/dotnet "dotnet=$version"
 	done
 }
 

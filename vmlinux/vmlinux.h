@@ -115,6 +115,7 @@ struct inode___until_6_10 {
 };
 
 struct qstr {
+	__u32 len;
 	const unsigned char *name;
 };
 

@@ -207,7 +207,7 @@ class Streams(MonoCase):
                              "--format", "json", "Compiled methods"])
         stream.await_output(lambda: "Compiled methods" in stream.stdout)
         parent.open_gate()
-        stream.await_output(lambda: "neither Mono nor HotSpot" in stream.stdout)
+        stream.await_output(lambda: "none of Mono, HotSpot and .NET" in stream.stdout)
         self.assert_status(parent.finish(), 0)
 
 
@@ -225,6 +225,6 @@ class BadInput(Case):
     def test_process_without_counters(self):
         target = self.start([native(), "gate"])
         command = [JITSCOPE, "counters", "-p", str(target.await_gate())]
-        self.assert_one_line_error(self.start(command), 1, "neither Mono nor HotSpot")
+        self.assert_one_line_error(self.start(command), 1, "none of Mono, HotSpot and .NET")
         target.finish()
         self.assert_one_line_error(self.start(command), 1, str(target.pid))

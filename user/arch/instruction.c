@@ -3,6 +3,8 @@
 #include <Zydis/Zydis.h>
 #include <string.h>
 
+#include "arch/regs.h"
+
 static void classify_transfer(const ZydisDecodedInstruction *decoded,
 			      const ZydisDecodedOperand *operand, struct instruction *insn)
 {
@@ -14,6 +16,9 @@ static void classify_transfer(const ZydisDecodedInstruction *decoded,
 	} else if (call) {
 		insn->form = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? INSN_CALL_REGISTER
 									  : INSN_CALL_MEMORY;
+	} else if (decoded->raw.rex.W || (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+					  operand->mem.base == ZYDIS_REGISTER_RIP)) {
+		insn->form = INSN_JUMP_OUT;
 	}
 }
 
@@ -23,14 +28,22 @@ static void classify_move(const ZydisDecodedInstruction *decoded,
 	bool store = operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
 	const ZydisDecodedOperand *memory = &operands[store ? 0 : 1];
 
-	if (memory->type != ZYDIS_OPERAND_TYPE_MEMORY || memory->mem.index != ZYDIS_REGISTER_NONE ||
-	    memory->mem.base == ZYDIS_REGISTER_NONE)
+	if (memory->type != ZYDIS_OPERAND_TYPE_MEMORY || memory->mem.base == ZYDIS_REGISTER_NONE)
 		return;
 
 	insn->width = memory->size / 8;
 	insn->target = memory->mem.disp.value;
+	if (memory->mem.index != ZYDIS_REGISTER_NONE) {
+		if (!store && decoded->mnemonic != ZYDIS_MNEMONIC_LEA)
+			insn->form = INSN_LOAD_ELEMENT;
+		return;
+	}
 	if (memory->mem.base != ZYDIS_REGISTER_RIP) {
-		insn->form = store ? INSN_OTHER : INSN_ACCESS_FIELD;
+		if (!store)
+			insn->form = INSN_ACCESS_FIELD;
+		else if (operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+			 !operands[1].imm.value.u)
+			insn->form = INSN_CLEAR_FIELD;
 		return;
 	}
 	insn->target += insn->address + insn->length;
@@ -38,6 +51,26 @@ static void classify_move(const ZydisDecodedInstruction *decoded,
 		insn->form = INSN_ADDRESS_GLOBAL;
 	else
 		insn->form = store ? INSN_STORE_GLOBAL : INSN_LOAD_GLOBAL;
+}
+
+static void classify_other(const ZydisDecodedInstruction *decoded,
+			   const ZydisDecodedOperand *operands, struct instruction *insn)
+{
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_POP &&
+	    operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    ZydisRegisterGetClass(operands[0].reg.value) == ZYDIS_REGCLASS_GPR64) {
+		insn->form = INSN_POP;
+		insn->target = regs_from_encoding(ZydisRegisterGetId(operands[0].reg.value));
+	} else if (decoded->mnemonic == ZYDIS_MNEMONIC_INC &&
+		   operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		   operands[0].mem.base == ZYDIS_REGISTER_RIP) {
+		insn->form = INSN_COUNT_GLOBAL;
+		insn->target = insn->address + insn->length + operands[0].mem.disp.value;
+	} else if (decoded->mnemonic == ZYDIS_MNEMONIC_IMUL &&
+		   decoded->operand_count_visible == 3) {
+		insn->form = INSN_MULTIPLY;
+		insn->target = operands[2].imm.value.u;
+	}
 }
 
 static bool decode_full(const uint8_t *code, size_t size, ZydisDecodedInstruction *ret,
@@ -76,7 +109,7 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address, stru
 		classify_move(&decoded, operands, ret);
 		break;
 	default:
-		break;
+		classify_other(&decoded, operands, ret);
 	}
 	return true;
 }
@@ -126,6 +159,21 @@ bool instruction_scan_address_global(const uint8_t *code, size_t size, uint64_t 
 		return true;
 	}
 	return false;
+}
+
+uint64_t instruction_scan_reference(const uint8_t *code, size_t size, uint64_t address, size_t *at,
+				    uint64_t target)
+{
+	uint32_t displacement, from_start = target - address - sizeof(displacement);
+
+	for (size_t i = *at; i + sizeof(displacement) <= size; i++) {
+		memcpy(&displacement, code + i, sizeof(displacement));
+		if (displacement + (uint32_t)i == from_start) {
+			*at = i + 1;
+			return address + i + sizeof(displacement);
+		}
+	}
+	return 0;
 }
 
 static bool changes_argument_or_flow(const ZydisDecodedInstruction *decoded,

@@ -14,10 +14,16 @@ enum instruction_form {
 	INSN_LOAD_GLOBAL,    /* register = the `width` bytes at target */
 	INSN_STORE_GLOBAL,
 	INSN_ACCESS_FIELD, /* loads, or takes the address of, register + target */
+	INSN_LOAD_ELEMENT, /* loads the `width` bytes at register + index + target */
+	INSN_CLEAR_FIELD,  /* stores 0 at register + target */
+	INSN_COUNT_GLOBAL, /* adds 1 at target */
+	INSN_MULTIPLY,	   /* by target */
+	INSN_POP,	   /* target is the register's DWARF number */
 	INSN_CALL,	   /* of target */
 	INSN_CALL_REGISTER,
 	INSN_CALL_MEMORY,
-	INSN_JUMP, /* unconditional, to target */
+	INSN_JUMP,     /* unconditional, to target */
+	INSN_JUMP_OUT, /* indirect, in an encoding that is kept for tail calls */
 	INSN_RETURN,
 };
 
@@ -42,6 +48,13 @@ bool instruction_find_call_before(const uint8_t *code, size_t size, uint64_t end
  */
 bool instruction_scan_address_global(const uint8_t *code, size_t size, uint64_t address, size_t *at,
 				     struct instruction *ret);
+
+/*
+ * Likewise for the next four bytes that lead to `target` if an instruction ends with them. Returns
+ * the address after them, or 0.
+ */
+uint64_t instruction_scan_reference(const uint8_t *code, size_t size, uint64_t address, size_t *at,
+				    uint64_t target);
 
 /*
  * Where in a function's `code` a uprobe sees each call's first argument at the least cost, as an

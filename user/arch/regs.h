@@ -47,6 +47,15 @@ static inline void regs_set(struct regs *regs, unsigned number, uint64_t value)
 	regs->known |= 1U << number;
 }
 
+/* The DWARF number of the register that instructions encode as `number`, below 16. */
+static inline unsigned regs_from_encoding(unsigned number)
+{
+	static const uint8_t first[] = { DWARF_AX, DWARF_CX, DWARF_DX, DWARF_BX,
+					 DWARF_SP, DWARF_BP, DWARF_SI, DWARF_DI };
+
+	return number < sizeof(first) ? first[number] : number;
+}
+
 static inline const char *regs_name(unsigned number)
 {
 	static const char *const names[DWARF_REGS] = {

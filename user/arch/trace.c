@@ -52,16 +52,13 @@ bool trace_read(const struct trace *trace, uint64_t address, uint64_t *ret)
 /* Returns DWARF_REGS for all but the integer registers and their parts. */
 static unsigned register_number(ZydisRegister name)
 {
-	static const uint8_t numbers[] = { DWARF_AX, DWARF_CX, DWARF_DX, DWARF_BX,
-					   DWARF_SP, DWARF_BP, DWARF_SI, DWARF_DI };
 	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
 
 	if (name == ZYDIS_REGISTER_RIP)
 		return DWARF_IP;
 	if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
 		return DWARF_REGS;
-	return whole < ZYDIS_REGISTER_R8 ? numbers[whole - ZYDIS_REGISTER_RAX]
-					 : DWARF_R8 + (unsigned)(whole - ZYDIS_REGISTER_R8);
+	return regs_from_encoding(whole - ZYDIS_REGISTER_RAX);
 }
 
 static struct value register_get(const struct trace *trace, unsigned number)

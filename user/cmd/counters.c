@@ -46,7 +46,7 @@ struct request {
 static const char help[] =
 	"Usage: jitscope counters -p PID[,PID...] [--once | --hz N] [OPTION...] [PATTERN...]\n"
 	"\n"
-	"Prints the counters that HotSpot or Mono keeps, read from the process's memory: a table\n"
+	"Prints the counters that HotSpot, Mono or .NET keeps, read from its memory: a table\n"
 	"of values and rates each second, until the processes end. It needs root.\n"
 	"\n"
 	"  -p, --pid PID    the running processes; may be repeated\n"

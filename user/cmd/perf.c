@@ -22,7 +22,7 @@ const char perf_help[] =
 	"       jitscope perf inject [-i IN] -o OUT --jitdump DIR\n"
 	"\n"
 	"Makes a recording on which plain perf report, script and annotate show the names and\n"
-	"lines of Java and Mono code. That code goes into the folder OUT.jit.\n"
+	"lines of managed code. That code goes into the folder OUT.jit.\n"
 	"\n"
 	"record runs 'perf record' with its options, such as -p PID, -a, -g or -o OUT. It needs\n"
 	"root; as with 'sudo perf record', COMMAND runs as root and the files are root's.\n"

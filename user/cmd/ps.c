@@ -20,8 +20,8 @@
 static const char help[] =
 	"Usage: jitscope ps [-p PID[,PID...] [--children] | --cgroup PATH | --all] [OPTION...]\n"
 	"\n"
-	"Lists Mono and HotSpot processes, with their versions and what works for each. It needs "
-	"root.\n"
+	"Lists Mono, HotSpot and .NET processes, with their versions and what works for each.\n"
+	"It needs root.\n"
 	"\n"
 	"  -p, --pid PID    these processes, native ones too; may be repeated\n"
 	"  --children       and the runtimes among their descendants\n"
@@ -123,7 +123,7 @@ static void processes_print_text(const json_t *processes, bool has_plan)
 	size_t i;
 
 	if (!json_array_size(processes))
-		return log_line("no Mono or HotSpot process is running");
+		return log_line("no Mono, HotSpot or .NET process is running");
 	page_add_table(&page, columns, processes, process_cell);
 	json_array_foreach(processes, i, process) {
 		json_object_foreach(json_object_get(process, "lacks"), name, why) {

@@ -23,8 +23,8 @@ struct request {
 static const char help[] =
 	"Usage: jitscope top [-p PID[,PID...] [--children] | --cgroup PATH | --all] [OPTION...]\n"
 	"\n"
-	"Shows the CPU, memory, collections, compilations, exceptions and threads of Mono and\n"
-	"HotSpot processes, each second. The last line names the keys. It needs root.\n"
+	"Shows the CPU, memory, collections, compilations, exceptions and threads of Mono,\n"
+	"HotSpot and .NET processes, each second. The last line names the keys. It needs root.\n"
 	"\n"
 	"  -p, --pid PID    these processes, native ones too; may be repeated\n"
 	"  --children       and the runtimes among their descendants\n"
@@ -115,7 +115,7 @@ static int request_print(struct request *request)
 		vec_foreach(row, &table.rows)
 			table_print_row(&table, row, 0, &page);
 	} else {
-		log_line("no Mono or HotSpot process is running");
+		log_line("no Mono, HotSpot or .NET process is running");
 	}
 	return flush_output();
 }

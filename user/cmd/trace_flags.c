@@ -60,11 +60,15 @@ bool trace_flags_name_methods(const struct watch_options *options)
 
 void trace_flags_see_program(const char *program, struct watch_options *options)
 {
+	struct trace_rights *rights = &options->trace.rights;
 	bool dumps_heap = trace_settings_actions(options_settings(options)) & ACTION_HEAPDUMP;
-	const struct runtime_ops *ops = dumps_heap && program ? runtime_of_program(program) : NULL;
+	const struct runtime_ops *ops =
+		(dumps_heap || rights->has_hook) && program ? runtime_of_program(program) : NULL;
 
 	if (ops && !ops->dump_heap)
-		options->trace.rights.lacks_heap_dump = ops->name;
+		rights->lacks_heap_dump = ops->name;
+	if (ops && !ops->takes_hook)
+		rights->has_hook = false;
 }
 
 int trace_flags_check(struct watch_options *options)

@@ -28,7 +28,7 @@ const char watch_help[] =
 	"  --all                  all on the host, in any container\n"
 	"  --exclude PATTERN      of those, not one whose program, argument, cgroup or unit "
 	"matches\n"
-	"  --runtimes LIST        of those, only these, as in hotspot,mono,native\n"
+	"  --runtimes LIST        of those, only these, as in hotspot,coreclr,mono,native\n"
 	"  --dry-run              list what would be watched and probed, and do "
 	"nothing\n" FEATURES_HELP;
 
@@ -73,9 +73,10 @@ static int parse_runtimes(const char *list, struct policy *policy)
 		omitted &= ~policy_runtime_bit(word);
 	}
 	if (word || omitted == UINT32_MAX)
-		return usage_error(COMMAND,
-				   "--runtimes takes a list such as hotspot,mono,native, not '%s'",
-				   word ?: list);
+		return usage_error(
+			COMMAND,
+			"--runtimes takes a list such as hotspot,coreclr,mono,native, not '%s'",
+			word ?: list);
 	policy->omitted_runtimes = omitted;
 	return 0;
 }

@@ -132,8 +132,19 @@ static void walk_start_at_throw(struct walk *walk, frame_list *trace)
 static void crash_ask_runtime(struct scene *scene, struct crash *crash)
 {
 	struct capture *capture = scene->input->capture;
-	struct runtime_verdict verdict = { .cause = crash->cause, .frames = &crash->walk.frames };
+	const struct captured_thread *last =
+		capture_find_thread(capture, capture->death.crashed_tid);
+	cleanup(walk_deinit) struct walk last_walk = { 0 };
+	struct runtime_verdict verdict = { .cause = crash->cause,
+					   .thread = crash->has_thread ? &crash->thread : NULL,
+					   .frames = &crash->walk.frames,
+					   .last_frames = &crash->walk.frames };
 
+	if (last &&
+	    memcmp(last->record.regs, crash->thread.regs, sizeof(crash->thread.regs)) != 0) {
+		scene_walk(scene, last, last->record.regs, &last_walk);
+		verdict.last_frames = &last_walk.frames;
+	}
 	scene->runtime->ops->explain(scene->runtime, &capture->death, &verdict);
 
 	const struct suspect *suspect =

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "base/warning.h"
 #include "native/debug_file.h"
 #include "report/query.h"
@@ -203,8 +204,15 @@ static void binaries_add_files(struct binaries *binaries)
 		}
 
 		uint32_t flags = range_flags(dump, range, loaded);
+		bool is_memory = text_starts_with(file->path, "/memfd:") && !file->build_id;
+		/* .NET's generated code is such memory. */
+		if (is_memory && flags & MAPPING_EXECUTABLE)
+			vec_push(&binaries->mappings,
+				 (struct mapping){ .start = range->start,
+						   .end = range->end,
+						   .flags = MAPPING_EXECUTABLE });
 		/* Shared memory, such as a heap, is listed as a deleted file. */
-		if (flags == MAPPING_FILE && file->was_deleted && !file->head.size)
+		if (is_memory || (flags == MAPPING_FILE && file->was_deleted && !file->head.size))
 			continue;
 		/* Such a file goes on changing after the dump, so it stands in for nothing. */
 		if (!loaded && runtime_is_counter_file(file->path))
@@ -349,7 +357,7 @@ static void binaries_amend_modules(const struct binaries *binaries, json_t *modu
 			continue;
 
 		bool is_unavailable = json_object_get(module, "unavailable");
-		file->is_judged |= is_unavailable || (is_whole && json_object_get(module, "mvid"));
+		file->is_judged |= is_unavailable || (is_whole && mapping->flags & MAPPING_JUDGED);
 		if (!file->error || !is_unavailable)
 			continue;
 

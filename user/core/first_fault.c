@@ -36,6 +36,7 @@ struct inquiry {
 	struct captured_thread *thread;
 	struct signal_event left; /* a fault whose handler has returned */
 	struct signal_frame left_frame;
+	struct frame diverted; /* where the stack shows a fault, and no signal frame for it */
 };
 
 /* The signals that the thread's last trap can have raised. */
@@ -166,6 +167,32 @@ static bool frame_has_forged(const struct inquiry *inquiry, const struct signal_
 	return step.interrupted;
 }
 
+/* The handler went on elsewhere, where it noted the fault's address and frame pointer. */
+static bool frame_has_diverted(const struct inquiry *inquiry, const struct signal_frame *frame,
+			       struct signal_event *ret)
+{
+	return frame_get_fault(inquiry, frame, ret) &&
+	       ret->regs[DWARF_IP] == inquiry->diverted.ip &&
+	       ret->regs[DWARF_BP] == inquiry->diverted.bp;
+}
+
+static bool inquiry_find_diversion(struct inquiry *inquiry)
+{
+	cleanup(walk_deinit) struct walk walk = { 0 };
+	struct signal_frame frame;
+
+	scene_walk(inquiry->scene, inquiry->thread, inquiry->thread->record.regs, &walk);
+	for (size_t i = 1; i < walk.frames.count; i++) {
+		const struct frame *callee = &walk.frames.items[i - 1];
+
+		if (callee->signal_frame && !signal_frame_read(inquiry->dump, callee->sp, &frame)) {
+			inquiry->diverted = callee[1];
+			return true;
+		}
+	}
+	return false;
+}
+
 /* Nothing in a core says where an alternate stack is. Small segments come first, and heaps last. */
 static bool inquiry_search(struct inquiry *inquiry, frame_test *test, struct signal_event *ret)
 {
@@ -195,14 +222,18 @@ static void inquiry_find_left_fault(struct inquiry *inquiry)
 	frame_test *test = runtime && runtime->ops->repair ? frame_has_forged : NULL;
 	struct signal_event fault;
 
-	if (inquiry->last.sender.is_self && signal_is_crash((int)inquiry->last.number) &&
-	    thread->syscall < 0)
+	if (runtime && runtime->ops->diverts_faults && inquiry_find_diversion(inquiry))
+		test = frame_has_diverted;
+	else if (inquiry->last.sender.is_self && signal_is_crash((int)inquiry->last.number) &&
+		 thread->syscall < 0)
 		test = frame_has_returned;
 	if (!test || !inquiry_search(inquiry, test, &fault))
 		return;
 	inquiry->left = fault;
 	thread->fault_ip = fault.regs[DWARF_IP];
 	thread->fault_sp = fault.regs[DWARF_SP];
+	if (test == frame_has_diverted)
+		core_thread_move_stack(thread, inquiry->dump, thread->fault_sp);
 }
 
 /*
@@ -228,9 +259,9 @@ static bool inquiry_get_fault(const struct inquiry *inquiry, const struct walk *
 {
 	struct signal_frame frame;
 
-	if (place > walk->frames.items && place[-1].signal_frame)
-		return signal_frame_read(inquiry->dump, place[-1].sp, &frame) &&
-		       frame_get_fault(inquiry, &frame, ret);
+	if (place > walk->frames.items && place[-1].signal_frame &&
+	    signal_frame_read(inquiry->dump, place[-1].sp, &frame))
+		return frame_get_fault(inquiry, &frame, ret);
 	if (!walk_meets_left_fault(inquiry, walk, place))
 		return false;
 	*ret = inquiry->left;

@@ -89,15 +89,19 @@ static bool thread_try_top(struct rec_thread *thread, const struct dump *dump, u
 }
 
 /* By the rules of bpf/stack.h. */
-static void thread_measure_stack(struct rec_thread *thread, const struct dump *dump,
+static void thread_measure_stack(struct rec_thread *thread, const struct dump *dump, uint64_t sp,
 				 uint64_t first_top)
 {
-	uint64_t sp = own_stack_pointer(dump, thread->regs[DWARF_SP]);
 	const struct dump_segment *segment = dump_segment(dump, sp);
 
 	if (!thread_try_top(thread, dump, sp, thread->thread_pointer) &&
 	    !thread_try_top(thread, dump, sp, first_top))
 		thread->stack_top = segment ? segment->end : sp;
+}
+
+void core_thread_move_stack(struct rec_thread *thread, const struct dump *dump, uint64_t sp)
+{
+	thread_measure_stack(thread, dump, sp, first_stack_top(dump));
 }
 
 static uint64_t timeval_ns(struct timeval time)
@@ -170,7 +174,8 @@ void core_capture_init(const struct dump *dump, struct capture *ret)
 	vec_foreach(status, &dump->threads) {
 		struct rec_thread thread = thread_from_status(dump, status);
 
-		thread_measure_stack(&thread, dump, first_top);
+		thread_measure_stack(&thread, dump, own_stack_pointer(dump, thread.regs[DWARF_SP]),
+				     first_top);
 		capture_add(ret, &thread.head, sizeof(thread));
 		if (status == dump->threads.items)
 			death_set_signal(&ret->death, dump, &thread);

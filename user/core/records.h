@@ -15,3 +15,6 @@ void signal_event_set_info(struct signal_event *event, const siginfo_t *info, ui
 
 /* Whether a crash handler would be run for it. */
 bool signal_is_crash(int number);
+
+/* For a thread that runs on another stack than its own, into which `sp` points. */
+void core_thread_move_stack(struct rec_thread *thread, const struct dump *dump, uint64_t sp);

@@ -163,6 +163,11 @@ const char *counter_set_vital_lack(const struct counter_set *set, enum vital vit
 	return set->vital_lacks[vital] ?: set->lack ?: "its counters could not be read";
 }
 
+static bool counter_is_planned(const struct counter *counter)
+{
+	return counter->vital != VITAL_NONE && !counter->moves;
+}
+
 static struct term counter_term(const struct counter *counter)
 {
 	return (struct term){ counter->address, counter->factor, counter->size, counter->vital };
@@ -182,12 +187,12 @@ void counter_set_write_plan(const struct counter_set *set, struct counter_plan *
 		memcpy(&plan->no_cause, set->no_cause,
 		       strnlen(set->no_cause, sizeof(plan->no_cause)));
 	vec_foreach(counter, &set->all)
-		count += (*counter)->vital != VITAL_NONE;
+		count += counter_is_planned(*counter);
 	/* A sum that lacks a term would be wrong. */
 	if (count > TERMS_MAX)
 		return;
 	count = 0;
 	vec_foreach(counter, &set->all)
-		if ((*counter)->vital != VITAL_NONE)
+		if (counter_is_planned(*counter))
 			plan->terms[count++] = counter_term(*counter);
 }

@@ -83,6 +83,7 @@ struct counter {
 	enum counter_variance variance;
 	enum counter_topic topic;
 	bool is_secret; /* it holds the program's arguments */
+	bool moves; /* its address holds only as long as the guards do, so BPF is not told of it */
 
 	uint64_t address;
 	uint32_t size;

@@ -19,11 +19,12 @@ static inline void vitals_set(struct vitals *vitals, enum vital vital, int64_t v
 	vitals->value[vital] = value;
 }
 
-/* A JVM's counters of the bytes in use are 0 until it first sets them. No heap is ever empty. */
+/* A runtime's counters of its heap are 0 until it first sets them. No heap is ever empty. */
 static inline void vitals_drop_unset(struct vitals *vitals)
 {
-	if (!vitals->value[VITAL_HEAP_USED])
-		vitals->known &= ~(UINT64_C(1) << VITAL_HEAP_USED);
+	for (enum vital vital = VITAL_HEAP_USED; vital <= VITAL_HEAP_COMMITTED; vital++)
+		if (!vitals->value[vital])
+			vitals->known &= ~(UINT64_C(1) << vital);
 }
 
 /* Its key in JSON. */

@@ -2,6 +2,7 @@
 #include "ecma/assembly.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -28,6 +29,7 @@ struct assembly {
 	struct cursor file;
 	struct cursor sections;
 	struct cursor debug_directory;
+	struct cursor native_header;
 	struct metadata metadata;
 	uint32_t entry_point;
 	char mvid[GUID_TEXT_SIZE];
@@ -46,26 +48,53 @@ static struct cursor slice(struct cursor whole, uint64_t offset, uint64_t size)
 	return data ? cursor_make(data, size) : (struct cursor){ .failed = true };
 }
 
+struct section {
+	uint32_t address, size, offset; /* the last two in the file */
+};
+
+static bool sections_next(struct cursor *sections, struct section *ret)
+{
+	cursor_bytes(sections, 12);
+	ret->address = cursor_u32(sections);
+	ret->size = cursor_u32(sections);
+	ret->offset = cursor_u32(sections);
+	return cursor_bytes(sections, SECTION_HEADER_SIZE - 24);
+}
+
+struct cursor assembly_bytes(const struct assembly *assembly, uint32_t address)
+{
+	struct cursor sections = assembly->sections;
+
+	for (struct section section; sections_next(&sections, &section);) {
+		uint64_t into = (uint64_t)address - section.address, offset = section.offset + into;
+
+		if (into < section.size)
+			return slice(assembly->file, offset,
+				     MIN(section.size - into, assembly->file.size - offset));
+	}
+	return (struct cursor){ .failed = true };
+}
+
+uint32_t assembly_address_of_offset(const struct assembly *assembly, uint64_t offset)
+{
+	struct cursor sections = assembly->sections;
+
+	for (struct section section; sections_next(&sections, &section);)
+		if (offset - section.offset < section.size)
+			return section.address + (offset - section.offset);
+	return 0;
+}
+
 /* Reads a relative virtual address and a size from `from`, and returns the bytes that they name. */
 static struct cursor follow_directory(const struct assembly *assembly, struct cursor from,
 				      size_t at)
 {
-	struct cursor sections = assembly->sections;
-
 	cursor_seek(&from, at);
 	uint32_t address = cursor_u32(&from);
 	uint32_t size = cursor_u32(&from);
 
-	for (size_t header = 0; size && header < sections.size; header += SECTION_HEADER_SIZE) {
-		cursor_seek(&sections, header + 12);
-		uint32_t start = cursor_u32(&sections);
-		uint32_t file_size = cursor_u32(&sections);
-		uint64_t file_offset = cursor_u32(&sections);
-
-		if (address >= start && address - start < file_size)
-			return slice(assembly->file, file_offset + (address - start), size);
-	}
-	return (struct cursor){ .failed = true };
+	return size ? slice(assembly_bytes(assembly, address), 0, size)
+		    : (struct cursor){ .failed = true };
 }
 
 /* Finds the section table and the data directories. */
@@ -124,6 +153,7 @@ int assembly_open(const uint8_t *data, size_t size, struct assembly **ret)
 
 	struct cursor root = follow_directory(assembly, cli, 8);
 
+	assembly->native_header = follow_directory(assembly, cli, 64);
 	cursor_seek(&cli, 20);
 	assembly->entry_point = cursor_u32(&cli);
 	if (metadata_init(&assembly->metadata, root.data, root.size))
@@ -159,6 +189,11 @@ const char *assembly_mvid(const struct assembly *assembly)
 bool assembly_has_entry_point(const struct assembly *assembly)
 {
 	return assembly->entry_point != 0;
+}
+
+struct cursor assembly_native_header(const struct assembly *assembly)
+{
+	return assembly->native_header;
 }
 
 const struct metadata *assembly_metadata(const struct assembly *assembly)

@@ -37,5 +37,14 @@ int assembly_pdb_id(const struct assembly *assembly, uint8_t ret[PDB_ID_SIZE]);
 /* Inflates the embedded portable PDB into memory that the caller frees. -ENOENT: there is none. */
 int assembly_embedded_pdb(const struct assembly *assembly, uint8_t **ret, size_t *ret_size);
 
+/* From that relative virtual address to the end of its section; failed if there is none. */
+struct cursor assembly_bytes(const struct assembly *assembly, uint32_t address);
+
+/* The relative virtual address that a loader gives to that offset in the file; or 0. */
+uint32_t assembly_address_of_offset(const struct assembly *assembly, uint64_t offset);
+
+/* The header of its precompiled code; failed if it has none. */
+struct cursor assembly_native_header(const struct assembly *assembly);
+
 /* The tables and heaps; see metadata.h. */
 const struct metadata *assembly_metadata(const struct assembly *assembly);

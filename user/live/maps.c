@@ -54,6 +54,18 @@ static uint64_t take_number(char **text, int base)
 	return number;
 }
 
+/* By the rules of bpf/mappings.h. */
+static bool shared_file_counts(const char *name, bool is_code)
+{
+	cleanup(freep) char *path = maps_path(name, "");
+	size_t length = strlen(path);
+	uint32_t suffix = 0;
+
+	if (length >= sizeof(suffix))
+		memcpy(&suffix, path + length - sizeof(suffix), sizeof(suffix));
+	return is_code ? !text_starts_with(path, "/memfd:") : suffix_is_of_assembly(suffix);
+}
+
 /* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE", and perhaps blanks and a name. */
 static void maps_add_line(char *line, const struct maps_links *links, struct maps *maps)
 {
@@ -77,9 +89,12 @@ static void maps_add_line(char *line, const struct maps_links *links, struct map
 	mapping.file.inode = take_number(&line, 10);
 
 	char *name = line + strspn(line, " ");
-	bool is_code = access[2] == 'x', is_file = mapping.file.inode;
 	name[strcspn(name, "\n")] = '\0';
-	if ((!is_code && (!is_file || access[3] == 's')) || strcmp(name, "[vsyscall]") == 0)
+
+	bool is_code = access[2] == 'x';
+	bool is_file =
+		mapping.file.inode && (access[3] != 's' || shared_file_counts(name, is_code));
+	if ((!is_code && !is_file) || strcmp(name, "[vsyscall]") == 0)
 		return;
 
 	unescape(name);

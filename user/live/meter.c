@@ -27,6 +27,7 @@ struct program {
 	struct runtime *runtime;
 	bool runtime_is_main;
 	char *service;
+	bool has_own_service; /* as the runtime names it */
 	struct reader *reader;
 	uint64_t listed_ns;
 };
@@ -134,7 +135,7 @@ static void program_list(struct program *program, struct counter_set *set)
 		return;
 	}
 	runtime->ops->list_counters(runtime, &cached.memory, set);
-	if (program->reader && reader_set(program->reader)->is_started)
+	if (program->has_own_service && reader_set(program->reader)->is_started)
 		return;
 
 	cleanup(freep) char *service =
@@ -142,6 +143,7 @@ static void program_list(struct program *program, struct counter_set *set)
 	if (service && *service) {
 		free(program->service);
 		program->service = text_from_bytes(service);
+		program->has_own_service = true;
 	}
 }
 
@@ -154,7 +156,7 @@ static void program_relist(struct program *program)
 	if (program->build)
 		program_list(program, set);
 	else
-		set->lack = "it runs neither Mono nor HotSpot";
+		set->lack = "it runs none of Mono, HotSpot and .NET";
 	/* A runtime that is ending takes its list apart, but leaves the values. */
 	if (old && old->is_started && (!set->is_started || set->all.count < old->all.count))
 		return;

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/shared.h"
+#include "base/text.h"
 
 #define STRING_STEP 128
 #define ELLIPSIS "\u2026"
@@ -42,6 +43,19 @@ char *memory_string(struct memory *memory, uint64_t address, size_t max)
 	}
 	memcpy(text + max, ELLIPSIS, sizeof(ELLIPSIS));
 	return take_ptr(text);
+}
+
+char *memory_utf16(struct memory *memory, uint64_t address, size_t length, size_t max)
+{
+	size_t kept = length < max ? length : max;
+	cleanup(freep) uint16_t *units =
+		kept ? memory_dup(memory, address, kept * sizeof(*units)) : NULL;
+
+	if (!units)
+		return NULL;
+
+	cleanup(freep) char *text = text_from_utf16(units, kept);
+	return kept < length ? xasprintf("%s" ELLIPSIS, text) : take_ptr(text);
 }
 
 uint64_t memory_skip(struct memory *memory, uint64_t address)

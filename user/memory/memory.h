@@ -28,6 +28,9 @@ void *memory_dup(struct memory *memory, uint64_t address, size_t size);
  */
 char *memory_string(struct memory *memory, uint64_t address, size_t max);
 
+/* Likewise for a string of `length` UTF-16 units, as UTF-8. NULL for an empty one too. */
+char *memory_utf16(struct memory *memory, uint64_t address, size_t length, size_t max);
+
 /* Reads the first source that has a byte. */
 struct memory_layers {
 	struct memory memory;

@@ -6,7 +6,6 @@
 #include <gelf.h>
 
 #include "arch/regs.h"
-#include "base/cursor.h"
 
 #define SECTION_BYTES_MAX (256U << 20)
 #define FUNCTION_BYTES_MAX (1U << 20)
@@ -19,8 +18,8 @@ struct section {
 struct binary {
 	Elf *elf;
 	Dwarf_CFI *cfi;
-	struct section text, rodata, frames, frame_index, symbols, symbol_names;
-	struct section all_symbols, all_symbol_names;
+	struct section text, rodata, data, frames, frame_index, symbols, symbol_names;
+	struct section all_symbols, all_symbol_names, relocations;
 };
 
 static void binary_note_section(struct binary *binary, const char *name, struct section *section)
@@ -31,6 +30,8 @@ static void binary_note_section(struct binary *binary, const char *name, struct 
 		binary->text = *section;
 	else if (strcmp(name, ".rodata") == 0)
 		binary->rodata = *section;
+	else if (strcmp(name, ".data") == 0)
+		binary->data = *section;
 	else if (strcmp(name, ".eh_frame") == 0)
 		binary->frames = *section;
 	else if (strcmp(name, ".eh_frame_hdr") == 0)
@@ -43,6 +44,8 @@ static void binary_note_section(struct binary *binary, const char *name, struct 
 		binary->all_symbols = *section;
 	else if (strcmp(name, ".strtab") == 0)
 		binary->all_symbol_names = *section;
+	else if (strcmp(name, ".rela.dyn") == 0)
+		binary->relocations = *section;
 }
 
 int binary_open(int fd, struct binary **ret)
@@ -144,9 +147,9 @@ const char *binary_string(struct binary *binary, uint64_t address)
 	return section_string(&binary->rodata, address - binary->rodata.header.sh_addr);
 }
 
-const char *binary_find_string(struct binary *binary, const char *part)
+static const char *section_find_string(const struct section *section, const char *part)
 {
-	struct cursor strings = section_bytes(&binary->rodata);
+	struct cursor strings = section_bytes(section);
 	const uint8_t *found =
 		strings.size ? memmem(strings.data, strings.size, part, strlen(part)) : NULL;
 
@@ -154,7 +157,13 @@ const char *binary_find_string(struct binary *binary, const char *part)
 		return NULL;
 
 	const uint8_t *before = memrchr(strings.data, '\0', found - strings.data);
-	return section_string(&binary->rodata, before ? before + 1 - strings.data : 0);
+	return section_string(section, before ? before + 1 - strings.data : 0);
+}
+
+const char *binary_find_string(struct binary *binary, const char *part)
+{
+	return section_find_string(&binary->rodata, part)
+		       ?: section_find_string(&binary->data, part);
 }
 
 void binary_find_string_uses(struct binary *binary, const char *const *texts, size_t count,
@@ -174,8 +183,10 @@ void binary_find_string_uses(struct binary *binary, const char *const *texts, si
 				continue;
 
 			size_t length = strlen(texts[i]);
+			bool is_whole = texts[i][length - 1] == '$';
 			if (length <= strings.size - offset &&
-			    memcmp(strings.data + offset, texts[i], length) == 0) {
+			    memcmp(strings.data + offset, texts[i], length - is_whole) == 0 &&
+			    !(is_whole && strings.data[offset + length - 1])) {
 				ret[i] = insn.address;
 				uses[i]++;
 			}
@@ -189,14 +200,113 @@ void binary_find_string_uses(struct binary *binary, const char *const *texts, si
 	}
 }
 
-uint64_t binary_find_code(struct binary *binary, const void *bytes, size_t size)
+uint64_t binary_next_code(struct binary *binary, const void *bytes, size_t size, uint64_t after)
 {
 	struct cursor code = section_bytes(&binary->text);
-	const uint8_t *found = code.size ? memmem(code.data, code.size, bytes, size) : NULL;
+	uint64_t start = binary->text.header.sh_addr;
 
-	if (!found || memmem(found + 1, code.data + code.size - found - 1, bytes, size))
-		return 0;
-	return binary->text.header.sh_addr + (found - code.data);
+	cursor_seek(&code, after < start ? 0 : after + 1 - start);
+
+	const uint8_t *found =
+		cursor_left(&code) ? memmem(code.data + code.at, cursor_left(&code), bytes, size)
+				   : NULL;
+	return found ? start + (found - code.data) : 0;
+}
+
+uint64_t binary_find_code(struct binary *binary, const void *bytes, size_t size)
+{
+	uint64_t found = binary_next_code(binary, bytes, size, 0);
+
+	return found && !binary_next_code(binary, bytes, size, found) ? found : 0;
+}
+
+bool binary_next_use(struct binary *binary, uint64_t target, struct instruction *insn)
+{
+	struct cursor code = section_bytes(&binary->text);
+	uint64_t start = binary->text.header.sh_addr, end;
+	size_t at = insn->length ? insn->address + insn->length - start : 0;
+
+	while (target &&
+	       (end = instruction_scan_reference(code.data, code.size, start, &at, target))) {
+		struct code_walk walk =
+			code_walk_from(binary, binary_function_entry(binary, end - 1));
+
+		while (walk.next < end && code_walk_next(&walk))
+			;
+		if (walk.next == end && walk.insn.form != INSN_OTHER &&
+		    walk.insn.target == target) {
+			*insn = walk.insn;
+			return true;
+		}
+	}
+	return false;
+}
+
+struct cursor binary_bytes(struct binary *binary, uint64_t address)
+{
+	struct section section = {};
+
+	while ((section.handle = elf_nextscn(binary->elf, section.handle)) &&
+	       gelf_getshdr(section.handle, &section.header)) {
+		if (section.header.sh_type != SHT_PROGBITS ||
+		    !(section.header.sh_flags & SHF_ALLOC) ||
+		    address - section.header.sh_addr >= section.header.sh_size ||
+		    section.header.sh_size > SECTION_BYTES_MAX)
+			continue;
+
+		struct cursor bytes = section_bytes(&section);
+		cursor_seek(&bytes, address - section.header.sh_addr);
+		return bytes;
+	}
+	return (struct cursor){ .failed = true };
+}
+
+static bool relocations_next_pointer(struct cursor *relocations, Elf64_Rela *ret)
+{
+	const uint8_t *bytes;
+
+	while ((bytes = cursor_bytes(relocations, sizeof(*ret)))) {
+		memcpy(ret, bytes, sizeof(*ret));
+		if (ELF64_R_TYPE(ret->r_info) == R_X86_64_RELATIVE)
+			return true;
+	}
+	return false;
+}
+
+uint64_t binary_pointer(struct binary *binary, uint64_t address)
+{
+	struct cursor relocations = section_bytes(&binary->relocations);
+
+	for (Elf64_Rela pointer; relocations_next_pointer(&relocations, &pointer);)
+		if (pointer.r_offset == address)
+			return pointer.r_addend;
+	return 0;
+}
+
+static uint64_t pointers_search(struct binary *binary, uint64_t target, const char *text)
+{
+	struct cursor relocations = section_bytes(&binary->relocations);
+	uint64_t found = 0;
+
+	for (Elf64_Rela pointer; relocations_next_pointer(&relocations, &pointer);) {
+		if (text ? strcmp(binary_string(binary, pointer.r_addend) ?: "", text) != 0
+			 : (uint64_t)pointer.r_addend != target)
+			continue;
+		if (found)
+			return 0;
+		found = pointer.r_offset;
+	}
+	return found;
+}
+
+uint64_t binary_find_pointer(struct binary *binary, uint64_t target)
+{
+	return pointers_search(binary, target, NULL);
+}
+
+uint64_t binary_find_string_pointer(struct binary *binary, const char *text)
+{
+	return pointers_search(binary, 0, text);
 }
 
 /*
@@ -283,6 +393,11 @@ bool code_walk_next(struct code_walk *walk)
 		return false;
 	walk->next += walk->insn.length;
 	return true;
+}
+
+uint64_t code_walk_target(struct code_walk *walk, enum instruction_form form, unsigned limit)
+{
+	return code_walk_find(walk, form, limit) ? walk->insn.target : 0;
 }
 
 bool code_walk_find(struct code_walk *walk, enum instruction_form form, unsigned limit)

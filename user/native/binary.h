@@ -7,6 +7,7 @@
 
 #include "arch/instruction.h"
 #include "base/alloc.h"
+#include "base/cursor.h"
 
 struct binary;
 
@@ -29,18 +30,38 @@ uint64_t binary_text_shift(struct binary *binary);
 /* The string in read-only data at `address`, or NULL. */
 const char *binary_string(struct binary *binary, uint64_t address);
 
-/* The first string in read-only data that contains `part`, or NULL. */
+/* The first string in data that contains `part`, or NULL. */
 const char *binary_find_string(struct binary *binary, const char *part);
 
 /*
  * For each text, finds the one instruction that takes the address of a string that starts with it.
  * It is 0 if there is none, or more than one, or if decoding its function does not arrive at it.
+ * A last "$" stands for the string's end.
  */
 void binary_find_string_uses(struct binary *binary, const char *const *texts, size_t count,
 			     uint64_t *ret);
 
 /* The one place where `bytes` occur in the code. */
 uint64_t binary_find_code(struct binary *binary, const void *bytes, size_t size);
+
+/* The first such place above `after`. */
+uint64_t binary_next_code(struct binary *binary, const void *bytes, size_t size, uint64_t after);
+
+/*
+ * Moves `insn`, which starts zeroed, to the next instruction that calls, jumps to, addresses or
+ * counts in `target`, and that decoding its function arrives at.
+ */
+bool binary_next_use(struct binary *binary, uint64_t target, struct instruction *insn);
+
+/* From `address` to the end of its section. */
+struct cursor binary_bytes(struct binary *binary, uint64_t address);
+
+/* What the pointer at `address` leads to once the file is loaded. */
+uint64_t binary_pointer(struct binary *binary, uint64_t address);
+
+/* The address of the one such pointer to `target`; or to a string that equals `text`. */
+uint64_t binary_find_pointer(struct binary *binary, uint64_t target);
+uint64_t binary_find_string_pointer(struct binary *binary, const char *text);
 
 /* The entry of the function that holds `address`; 0 in a part that the compiler split off. */
 uint64_t binary_function_entry(struct binary *binary, uint64_t address);
@@ -62,3 +83,6 @@ bool code_walk_next(struct code_walk *walk);
 
 /* Goes on to the next instruction of that form, within `limit` instructions. */
 bool code_walk_find(struct code_walk *walk, enum instruction_form form, unsigned limit);
+
+/* Likewise, and returns its target; or 0. */
+uint64_t code_walk_target(struct code_walk *walk, enum instruction_form form, unsigned limit);

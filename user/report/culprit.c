@@ -64,10 +64,16 @@ static const char *const death_functions[] = {
 	"System.Diagnostics.Debug:Assert *",
 	"System.Diagnostics.Debug:Fail *",
 	"System.Runtime.ExceptionServices.ExceptionDispatchInfo:Throw *",
+	"System.Environment.FailFast(*",
+	"System.ThrowHelper.*",
+	"System.Diagnostics.Debug.Assert(*",
+	"System.Diagnostics.Debug.Fail(*",
+	"System.Runtime.ExceptionServices.ExceptionDispatchInfo.Throw(*",
 };
 
 /* What they run on a program's behalf differs between interpreted and compiled callers. */
-static const char *const machine_modules[] = { "libjvm.so", "libjli.so" };
+static const char *const machine_modules[] = { "libjvm.so", "libjli.so", "libcoreclr.so",
+					       "libclrjit.so" };
 
 static const char *const machine_death_functions[] = {
 	"VMError::*",

@@ -29,6 +29,7 @@
 #define R_SUBTRACT(reg, plus) R_STEP(OP_SUBTRACT, reg, 0, 0, plus)
 #define R_MULTIPLY(reg, plus) R_STEP(OP_MULTIPLY, reg, 0, 0, plus)
 #define R_DIVIDE(reg, plus) R_STEP(OP_DIVIDE, reg, 0, 0, plus)
+#define R_AND(reg, plus) R_STEP(OP_AND, reg, 0, 0, plus)
 #define R_STORE(reg) R_STEP(OP_STORE, reg, 0, 0, 0)
 #define R_IF(value, label) R_STEP(OP_IF, 0, label, 0, value)
 #define R_IF_SAME(reg, label) R_STEP(OP_IF, reg, label, 0, 0)

@@ -1,13 +1,15 @@
 #include "runtime/runtime.h"
 
 #include <fcntl.h>
+#include <glob.h>
 
 #include "base/text.h"
+#include "runtime/coreclr/coreclr.h"
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/inspection.h"
 #include "runtime/mono/mono.h"
 
-const struct runtime_ops *const runtimes[] = { &mono_ops, &hotspot_ops, NULL };
+const struct runtime_ops *const runtimes[] = { &mono_ops, &hotspot_ops, &coreclr_ops, NULL };
 
 struct runtime_build *runtime_build_new(struct binary *binary)
 {
@@ -79,17 +81,31 @@ const struct runtime_ops *runtime_of_program(const char *program)
 	return ops;
 }
 
+/* Of the files that match, the one with the highest version in its path; or NULL. */
+static char *pattern_find_newest(const char *pattern)
+{
+	cleanup(globfree) glob_t found = { 0 };
+	const char *newest = NULL;
+
+	glob(pattern, GLOB_NOSORT | GLOB_NOESCAPE, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (!newest || strverscmp(found.gl_pathv[i], newest) > 0)
+			newest = found.gl_pathv[i];
+	return newest ? xstrdup(newest) : NULL;
+}
+
 char *runtime_find_library(const char *program)
 {
 	cleanup(freep) char *real = realpath(program, NULL);
 
 	for (const struct runtime_ops *const *ops = runtimes; real && *ops; ops++) {
 		for (const char *const *place = (*ops)->libraries; place && *place; place++) {
-			cleanup(freep) char *path = xasprintf(
+			cleanup(freep) char *pattern = xasprintf(
 				"%.*s%s", (int)(text_basename(real) - real), real, *place);
+			char *path = pattern_find_newest(pattern);
 
-			if (access(path, R_OK) == 0)
-				return take_ptr(path);
+			if (path)
+				return path;
 		}
 	}
 	return NULL;
@@ -106,7 +122,7 @@ bool runtime_needs_file(const void *head, size_t size)
 bool runtime_is_counter_file(const char *path)
 {
 	for (const struct runtime_ops *const *ops = runtimes; *ops; ops++)
-		if (strstr(path, (*ops)->counter_file))
+		if ((*ops)->counter_file && strstr(path, (*ops)->counter_file))
 			return true;
 	return false;
 }

@@ -42,8 +42,10 @@ struct runtime_wait {
 /* The runtime's account of a death. */
 struct runtime_verdict {
 	json_t *cause;
-	const frame_list *frames; /* of the crashed thread */
-	bool at_suspect;	  /* the crash is the thread's last suspect fault */
+	const struct rec_thread *thread; /* that crashed, or NULL */
+	const frame_list *frames;	 /* its stack at the first event */
+	const frame_list *last_frames;	 /* and as it was copied */
+	bool at_suspect;		 /* the crash is the thread's last suspect fault */
 	frame_list trace; /* where an exception was thrown, if its stack is unwound by now */
 };
 
@@ -69,13 +71,16 @@ struct heap_request {
 struct runtime_ops {
 	const char *name;
 	const char *launcher; /* its usual program on PATH */
-	/* Where its library may be, from the folder of a program that only loads it; or NULL. */
+	/* Patterns for its library, from the folder of a program that only loads it; or NULL. */
 	const char *const *libraries;
 	const char *breakpoint_misses; /* the calls that pass no entry of list_methods() */
 	size_t build_size; /* of what inspect() returns, which has no pointers of its own */
 	const char *const *metadata_counters; /* which add up to the bytes of its metadata */
 	bool is_polled; /* scan() needs no probes, and is repeated while the process lives */
 	bool unwinds_overflows; /* before a probe can judge them, so each is kept as a suspect */
+	bool diverts_faults; /* its handler leaves the signal frame; step() leads back to the fault
+			      */
+	bool takes_hook;     /* the library that traces methods */
 
 	/* Returns NULL if the file is not this runtime. The result is one malloc'ed block. */
 	struct runtime_build *(*inspect)(struct binary *binary);
@@ -93,7 +98,7 @@ struct runtime_ops {
 	/* Whether a report needs a mapped data file that starts with these bytes. */
 	bool (*needs_file)(const void *head, size_t size);
 
-	/* A part of the path of the file that the runtime maps to share its counters. */
+	/* A part of the path of the file that the runtime maps to share its counters; or NULL. */
 	const char *counter_file;
 
 	struct runtime *(*create)(const struct runtime_build *build);

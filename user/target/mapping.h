@@ -1,4 +1,4 @@
-/* A process's code and privately mapped files, as BPF lists them. */
+/* A process's code, assemblies and privately mapped files, as BPF lists them. */
 #pragma once
 
 #include <stdint.h>

@@ -37,8 +37,11 @@ static void module_load(struct module *module, const struct target_files *files)
 	}
 }
 
-void module_refuse(struct module *module)
+void module_judge(struct module *module, bool is_right)
 {
+	module->first->flags |= MAPPING_JUDGED;
+	if (is_right)
+		return;
 	file_view_deinit(&module->view);
 	module->error = -ESTALE;
 	module->is_refused = true;

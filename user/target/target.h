@@ -8,7 +8,7 @@
 
 /* One load of one file, or the vDSO. */
 struct module {
-	const struct mapping *first;
+	struct mapping *first;
 	const struct mapping *code; /* its first executable mapping, or NULL */
 	const char *path;
 	uint64_t base;
@@ -19,8 +19,8 @@ struct module {
 	struct image *image;   /* NULL unless it is ELF code */
 };
 
-/* For a runtime that finds a data file to be another than the process had. */
-void module_refuse(struct module *module);
+/* For a runtime that can tell whether a data file is the one that the process had. */
+void module_judge(struct module *module, bool is_right);
 
 struct target_files {
 	/*

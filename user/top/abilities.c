@@ -59,8 +59,7 @@ static void describe_runtime(const struct runtime_build *build, const struct cou
 				       ?: may_probe ? NULL
 						    : "--no-uprobes forbids its probes";
 	uint32_t traced = runtime_build_points(build);
-	uint32_t others =
-		POINT_BIT(POINT_CODE_LOAD) | POINT_BIT(POINT_CLASS_LOAD) | POINT_BIT(POINT_THROW);
+	uint32_t others = POINT_BIT(POINT_CODE_LOAD) | POINT_BIT(POINT_THROW);
 
 	ability_add(json, "frames", build->refusal);
 	ability_add(json, "deaths", unprobed ?: build_sees_deaths(build) ? NULL : NO_SITE);

@@ -35,8 +35,9 @@ static const char *desk_why_empty(const struct desk *desk)
 {
 	if (!desk_is_ready(desk))
 		return "Looking for processes...";
-	return desk->census ? "No Mono or HotSpot process is running. One that starts will appear."
-			    : "The processes have ended.";
+	return desk->census
+		       ? "No Mono, HotSpot or .NET process is running. One that starts will appear."
+		       : "The processes have ended.";
 }
 
 static void draw_trends(struct desk *desk, const struct board_entry *entry, size_t top)

@@ -169,7 +169,8 @@ static void engine_tell_of_methods(struct engine *engine)
 	if (hook && !news.loads)
 		return log_line(
 			"no method was traced, since no runtime loaded the hook library; it "
-			"needs a JVM or the mono program, the environment, and a way to %s",
+			"needs a JVM or the mono program, the environment, and a way to %s. "
+			"For .NET, run it as 'dotnet APP.dll', or use 'jitscope watch'",
 			hook->path);
 	if (hook)
 		engine_see_rules(engine, news.matched);

@@ -24,6 +24,8 @@ struct frame {
 	uint64_t gap_bytes;
 };
 
+#define GAP_OF_RETHROW "the exception was caught here, and thrown again from the next frame"
+
 typedef VEC(struct frame) frame_list;
 
 /* An address inside the instruction that the frame is at. */

@@ -241,8 +241,9 @@ uint64_t breakpoints_tend(struct breakpoints *breakpoints, const struct subject 
 	if (!breakpoints->has_told_limits)
 		log_line("process %u: methods are traced by %d hardware breakpoints, which miss "
 			 "exits, "
-			 "arguments, %s; 'jitscope run' sees them all",
-			 subject->process.pid, BREAKPOINTS_MAX, runtime->ops->breakpoint_misses);
+			 "arguments, %s%s",
+			 subject->process.pid, BREAKPOINTS_MAX, runtime->ops->breakpoint_misses,
+			 runtime->ops->takes_hook ? "; 'jitscope run' sees them all" : "");
 	breakpoints->has_told_limits = true;
 	if (start_ns < breakpoints->scan_ns)
 		return breakpoints->scan_ns;

@@ -1,4 +1,4 @@
-// The Mono target of the perf tests. Its arguments are steps, as in steps.h.
+// The Mono and .NET target of the perf tests. Its arguments are steps, as in steps.h.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
@@ -51,13 +51,14 @@ namespace Shop {
 			return (Func<long, long>) method.CreateDelegate (typeof (Func<long, long>));
 		}
 
-		// Stopwatch counts CLOCK_MONOTONIC in units of 100 ns.
+		// Stopwatch counts CLOCK_MONOTONIC.
 		static void RunPhase (int phase)
 		{
 			var loop = MakeLoop ("phase" + phase);
 			long began = Stopwatch.GetTimestamp ();
 			loop (50000000);
-			Console.WriteLine ("phase {0} {1} {2}", phase, began * 100, Stopwatch.GetTimestamp () * 100);
+			long unit = 1000000000 / Stopwatch.Frequency;
+			Console.WriteLine ("phase {0} {1} {2}", phase, began * unit, Stopwatch.GetTimestamp () * unit);
 		}
 
 		// Each method is freed before the next few are made, so they share addresses.

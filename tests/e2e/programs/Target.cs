@@ -1,4 +1,4 @@
-// The Mono target: runs steps (see steps.h). Those in Program.Run are managed, and most take the
+// The Mono and .NET target: runs steps (see steps.h). Those in Program.Run are managed, and most take the
 // step to run at their innermost frame; any other is passed on to libsteps.so.
 using System;
 using System.Collections;
@@ -172,6 +172,8 @@ public static class Shapes {
 		var il = method.GetILGenerator ();
 		il.Emit (OpCodes.Ldarg_0);
 		il.Emit (OpCodes.Call, typeof (Shapes).GetMethod ("Leaf"));
+		il.Emit (OpCodes.Ldarg_0); // So that it is no tail call.
+		il.Emit (OpCodes.Call, typeof (GC).GetMethod ("KeepAlive"));
 		il.Emit (OpCodes.Ret);
 		((Action<string>) method.CreateDelegate (typeof (Action<string>))) (step);
 	}
@@ -179,10 +181,16 @@ public static class Shapes {
 	[OwnFrame (NoInlining)]
 	public static void Leaf (string step)
 	{
+#if NETCOREAPP
+		if (step == "witness")
+			Clr.Witness ();
+		else
+#endif
 		Native.run_step (step); // @leaf
 	}
 }
 
+#if !NETCOREAPP
 class Tenant : MarshalByRefObject {
 	public static void RunInNewDomain (string step)
 	{
@@ -196,6 +204,7 @@ class Tenant : MarshalByRefObject {
 		Program.Run (step); // @tenant
 	}
 }
+#endif
 
 static class Faults {
 	static string missing = null;
@@ -349,13 +358,17 @@ static class Program {
 		case "hoard": Faults.Hoard (); break;
 		case "spinner": Workers.StartSpinner (); break;
 		case "shifts": Workers.StartShifts (); break;
-		case "in_new_domain": Tenant.RunInNewDomain (argument); break;
 		case "fault_for_ever": Workers.StartFaulters (); break;
 		case "descend_1000": Faults.Descend (1000, argument); break;
 		case "fresh": Faults.Fresh (); break;
 		case "corrupt_method": Faults.CorruptOwnMethod (); break;
 		case "collect": Collect (); break;
 		case "exit": Environment.Exit (int.Parse (argument)); break;
+#if NETCOREAPP
+		case var name when Clr.Run (name, argument): break;
+#else
+		case "in_new_domain": Tenant.RunInNewDomain (argument); break;
+#endif
 		default: Native.run_step (step); break;
 		}
 	}

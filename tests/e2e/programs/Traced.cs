@@ -1,4 +1,5 @@
-// A Mono target for the trace. Traced.java has the same steps and names. A step is NAME or NAME=COUNT.
+// A Mono and .NET target for the trace. Traced.java has the same steps and names. A step is NAME or
+// NAME=COUNT.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;

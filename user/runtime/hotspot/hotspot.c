@@ -391,6 +391,7 @@ const struct runtime_ops hotspot_ops = {
 	.build_size = sizeof(struct hotspot_build),
 	.metadata_counters = (const char *const[]){ "sun.gc.metaspace.capacity", NULL },
 	.is_polled = true,
+	.takes_hook = true,
 	.inspect = hotspot_inspect,
 	.find_sites = hotspot_find_sites,
 	.follow_code = hotspot_follow_code,

@@ -71,12 +71,6 @@ static struct code_walk walk_export(struct binary *binary, const char *name)
 	return code_walk_from(binary, binary_export(binary, name));
 }
 
-/* The target of the next instruction of that form, or 0. */
-static uint64_t next_target(struct code_walk *walk, enum instruction_form form, unsigned limit)
-{
-	return code_walk_find(walk, form, limit) ? walk->insn.target : 0;
-}
-
 /* The function uses formats, the version, and the packager's description of the build. */
 static void find_version(struct binary *binary, struct mono_build *build)
 {
@@ -85,7 +79,7 @@ static void find_version(struct binary *binary, struct mono_build *build)
 	const char *description = NULL;
 	uint64_t address;
 
-	while ((address = next_target(&walk, INSN_ADDRESS_GLOBAL, NEARBY))) {
+	while ((address = code_walk_target(&walk, INSN_ADDRESS_GLOBAL, NEARBY))) {
 		const char *text = binary_string(binary, address);
 
 		if (!text || strchr(text, '%'))
@@ -108,14 +102,15 @@ static const char *check_layout(struct binary *binary, const struct mono_build *
 
 	for (size_t i = 0; i < ARRAY_SIZE(accessors); i++) {
 		walk = walk_export(binary, accessors[i].function);
-		if (next_target(&walk, INSN_ACCESS_FIELD, 2) != accessors[i].offset)
+		if (code_walk_target(&walk, INSN_ACCESS_FIELD, 2) != accessors[i].offset)
 			return accessors[i].function;
 	}
 
 	/* It goes from the Thread to its InternalThread first. */
 	walk = walk_export(binary, managed_id);
-	next_target(&walk, INSN_ACCESS_FIELD, NEARBY);
-	return next_target(&walk, INSN_ACCESS_FIELD, NEARBY) == (uint64_t)build->thread.managed_id
+	code_walk_target(&walk, INSN_ACCESS_FIELD, NEARBY);
+	return code_walk_target(&walk, INSN_ACCESS_FIELD, NEARBY) ==
+			       (uint64_t)build->thread.managed_id
 		       ? NULL
 		       : managed_id;
 }
@@ -125,7 +120,7 @@ static uint64_t find_log_call(struct binary *binary)
 {
 	struct code_walk walk = walk_export(binary, "monoeg_g_logv");
 
-	walk = code_walk_from(binary, next_target(&walk, INSN_CALL, NEARBY));
+	walk = code_walk_from(binary, code_walk_target(&walk, INSN_CALL, NEARBY));
 	if (!code_walk_find(&walk, INSN_CALL_REGISTER, WHOLE_FUNCTION))
 		return 0;
 
@@ -137,7 +132,7 @@ static uint64_t find_log_call(struct binary *binary)
 static uint64_t find_last_chance(struct binary *binary)
 {
 	struct code_walk walk = walk_export(binary, "mono_unhandled_exception");
-	uint64_t target = next_target(&walk, INSN_JUMP, 2);
+	uint64_t target = code_walk_target(&walk, INSN_JUMP, 2);
 
 	return binary_function_entry(binary, target) == target ? target : 0;
 }
@@ -150,7 +145,7 @@ static void find_domains(struct binary *binary, struct mono_build *build)
 	while (code_walk_find(&walk, INSN_LOAD_GLOBAL, WHOLE_FUNCTION)) {
 		if (walk.insn.width == sizeof(uint16_t)) {
 			build->domain_count = walk.insn.target;
-			build->domain_list = next_target(&walk, INSN_LOAD_GLOBAL, NEARBY);
+			build->domain_list = code_walk_target(&walk, INSN_LOAD_GLOBAL, NEARBY);
 			return;
 		}
 	}
@@ -164,7 +159,7 @@ static uint64_t find_unwind_table(struct binary *binary)
 					  0x8b, 0x10, 0x48, 0x83, 0xc0, 0x04 };
 	uint64_t address = binary_find_code(binary, lookup, sizeof(lookup));
 	struct code_walk walk = code_walk_from(binary, binary_function_entry(binary, address));
-	uint64_t table = next_target(&walk, INSN_LOAD_GLOBAL, 2);
+	uint64_t table = code_walk_target(&walk, INSN_LOAD_GLOBAL, 2);
 
 	return walk.next == address ? table : 0;
 }
@@ -188,15 +183,15 @@ static uint64_t find_heap_bytes(struct binary *binary)
 {
 	struct code_walk walk = walk_export(binary, "mono_gc_get_heap_size");
 
-	walk = code_walk_from(binary, next_target(&walk, INSN_JUMP, 2));
-	return next_target(&walk, INSN_LOAD_GLOBAL, 2);
+	walk = code_walk_from(binary, code_walk_target(&walk, INSN_JUMP, 2));
+	return code_walk_target(&walk, INSN_LOAD_GLOBAL, 2);
 }
 
 static uint64_t find_shared_area(struct binary *binary)
 {
 	struct code_walk walk = walk_export(binary, "mono_perfcounters_init");
 
-	return next_target(&walk, INSN_STORE_GLOBAL, WHOLE_FUNCTION);
+	return code_walk_target(&walk, INSN_STORE_GLOBAL, WHOLE_FUNCTION);
 }
 
 /* It loads a flag, and then the list. */
@@ -219,7 +214,7 @@ static void find_event_sites(struct binary *binary, const uint64_t *uses, struct
 	site[MONO_EVENT_RESTART_WORLD] = binary_function_entry(binary, uses[ANCHOR_RESTART_WORLD]);
 	site[MONO_EVENT_COLLECT] = binary_function_entry(binary, uses[ANCHOR_COLLECT]);
 	site[MONO_EVENT_THROW] = binary_function_entry(binary, uses[ANCHOR_THROW]);
-	site[MONO_EVENT_ASSEMBLY] = next_target(&walk, INSN_JUMP, 2 * NEARBY);
+	site[MONO_EVENT_ASSEMBLY] = code_walk_target(&walk, INSN_JUMP, 2 * NEARBY);
 	site[MONO_EVENT_CODE_ADDED] = build->site[MONO_SITE_CODE_ADDED];
 	site[MONO_EVENT_CODE_REMOVED] = build->site[MONO_SITE_CODE_REMOVED];
 }
@@ -246,7 +241,7 @@ static const char *find_internals(struct binary *binary, struct mono_build *buil
 
 	/* The table is stored as soon as it is made with that label. */
 	struct code_walk walk = code_walk_from(binary, uses[ANCHOR_THREAD_TABLE]);
-	build->thread_table = next_target(&walk, INSN_STORE_GLOBAL, NEARBY);
+	build->thread_table = code_walk_target(&walk, INSN_STORE_GLOBAL, NEARBY);
 	build->unwind_table = find_unwind_table(binary);
 	build->gc_stats = find_gc_stats(binary, uses[ANCHOR_GC_STATS]);
 	build->shared_area = find_shared_area(binary);

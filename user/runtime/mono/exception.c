@@ -1,7 +1,6 @@
 #include "runtime/mono/exception.h"
 
 #include "base/json.h"
-#include "base/text.h"
 #include "runtime/mono/layout.h"
 #include "runtime/mono/names.h"
 
@@ -11,16 +10,9 @@ static char *read_string(struct memory *memory, uint64_t pointer)
 {
 	struct peek peek = { memory, false };
 	uint64_t string = peek_u64(&peek, pointer);
-	size_t length = peek_u32(&peek, string + STRING_LENGTH);
-	size_t kept = length < MESSAGE_CHARS_MAX ? length : MESSAGE_CHARS_MAX;
-	cleanup(freep) uint16_t *units =
-		kept ? memory_dup(memory, string + STRING_CHARS, kept * sizeof(*units)) : NULL;
 
-	if (!units)
-		return NULL;
-
-	cleanup(freep) char *text = text_from_utf16(units, kept);
-	return kept < length ? xasprintf("%s\u2026", text) : take_ptr(text);
+	return memory_utf16(memory, string + STRING_CHARS, peek_u32(&peek, string + STRING_LENGTH),
+			    MESSAGE_CHARS_MAX);
 }
 
 static void describe_exception(struct memory *memory, uint64_t exception, json_t *json)
@@ -74,8 +66,7 @@ static void read_earlier_traces(struct memory *memory, uint64_t exception, frame
 			if (!peek.failed)
 				trace_add(trace, start + offset);
 		}
-		vec_push(trace, (struct frame){ .gap = "the exception was caught here, and thrown "
-						       "again from the next frame" });
+		vec_push(trace, (struct frame){ .gap = GAP_OF_RETHROW });
 	}
 }
 

@@ -352,6 +352,7 @@ const struct runtime_ops mono_ops = {
 	.build_size = sizeof(struct mono_build),
 	.metadata_counters = metadata_counters,
 	.unwinds_overflows = true,
+	.takes_hook = true,
 	.inspect = mono_inspect,
 	.follow_code = mono_follow_code,
 	.follow_events = mono_follow_events,

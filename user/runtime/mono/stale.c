@@ -39,8 +39,8 @@ static void image_check(struct target *target, struct memory *memory, uint64_t i
 		return;
 
 	cleanup(freep) char *mvid = peek_string(&peek, image + IMAGE_MVID);
-	if (mvid && !module_has_mvid(module, mvid))
-		module_refuse(module);
+	if (mvid)
+		module_judge(module, module_has_mvid(module, mvid));
 }
 
 void mono_refuse_stale_assemblies(const struct runtime *runtime, struct target *target,

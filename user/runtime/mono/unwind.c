@@ -147,14 +147,12 @@ bool mono_unwind_write_rules(const struct mono_code *code, struct bytes *out)
 
 bool mono_context_read(struct memory *memory, uint64_t context, struct regs *ret)
 {
-	static const uint8_t first[] = { DWARF_AX, DWARF_CX, DWARF_DX, DWARF_BX,
-					 DWARF_SP, DWARF_BP, DWARF_SI, DWARF_DI };
 	uint64_t values[DWARF_REGS];
 
 	if (!memory_read(memory, context, values, sizeof(values)))
 		return false;
 	for (unsigned i = 0; i < DWARF_REGS; i++)
-		regs_set(ret, i < ARRAY_SIZE(first) ? first[i] : i, values[i]);
+		regs_set(ret, regs_from_encoding(i), values[i]);
 	return true;
 }
 
