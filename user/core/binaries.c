@@ -177,7 +177,9 @@ static uint32_t range_flags(const struct dump *dump, const struct dump_file *ran
 			    const GElf_Phdr *loaded)
 {
 	const struct dump_segment *segment = dump_segment(dump, range->start);
-	uint32_t access = segment ? segment->flags : loaded ? loaded->p_flags : 0;
+	/* createdump joins neighbours into one segment, with the rights of the first. */
+	bool is_joined = segment && loaded && segment->start < range->start;
+	uint32_t access = segment && !is_joined ? segment->flags : loaded ? loaded->p_flags : 0;
 	/* What was written to is dumped whole. If the core is cut there, the file is no stand-in.
 	 */
 	bool is_omitted = !segment || segment->dumped < segment->end - segment->start;

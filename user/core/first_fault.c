@@ -268,6 +268,14 @@ static bool inquiry_get_fault(const struct inquiry *inquiry, const struct walk *
 	return true;
 }
 
+static bool frame_is_of_program(struct runtime *runtime, const struct frame *frame)
+{
+	uint64_t address = frame_address(frame);
+
+	return runtime && runtime->ops->owns(runtime, address) &&
+	       !(runtime->ops->dispatches && runtime->ops->dispatches(runtime, address));
+}
+
 /*
  * Takes the outermost fault of a thread. Managed code runs on top of a fault only if that has
  * become an exception, so the search ends there.
@@ -288,8 +296,7 @@ static bool inquiry_try_thread(struct inquiry *inquiry, const struct elf_prstatu
 		if (frame->gap)
 			break;
 		found |= inquiry_get_fault(inquiry, &walk, frame, &capture->death.signal);
-		if (!frame->interrupted && runtime &&
-		    runtime->ops->owns(runtime, frame_address(frame)))
+		if (!frame->interrupted && frame_is_of_program(runtime, frame))
 			break;
 	}
 	if (found)

@@ -78,9 +78,8 @@ struct runtime_ops {
 	const char *const *metadata_counters; /* which add up to the bytes of its metadata */
 	bool is_polled; /* scan() needs no probes, and is repeated while the process lives */
 	bool unwinds_overflows; /* before a probe can judge them, so each is kept as a suspect */
-	bool diverts_faults; /* its handler leaves the signal frame; step() leads back to the fault
-			      */
-	bool takes_hook;     /* the library that traces methods */
+	bool diverts_faults;	/* its handler leaves the signal frame, and step() leads back */
+	bool takes_hook;	/* the library that traces methods */
 
 	/* Returns NULL if the file is not this runtime. The result is one malloc'ed block. */
 	struct runtime_build *(*inspect)(struct binary *binary);
@@ -140,6 +139,9 @@ struct runtime_ops {
 
 	bool (*owns)(struct runtime *runtime, uint64_t address);
 	enum step_result (*step)(struct runtime *runtime, struct step *step);
+
+	/* Optional: whether that managed code is the runtime's own search for a catch block. */
+	bool (*dispatches)(struct runtime *runtime, uint64_t address);
 
 	/* Optional: corrects `step` if the runtime forged the call to the frame at `callee_sp`. */
 	void (*repair)(const struct rec_thread *thread, uint64_t callee_sp, struct step *step);

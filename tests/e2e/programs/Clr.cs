@@ -78,6 +78,7 @@ static class Clr {
 	{
 		Console.WriteLine (Environment.StackTrace);
 		Native.run_step ("gate");
+		Environment.Exit (0);
 	}
 
 	static void RunCopy (Assembly copy, string step)
@@ -136,7 +137,7 @@ static class Clr {
 
 	static readonly List<byte[]> kept = new ();
 
-	// The last is in the background, if the collector sees fit.
+	// A generation, or "background".
 	static void Collect (string kind)
 	{
 		for (int i = 0; i < 5000; i++)
@@ -145,16 +146,17 @@ static class Clr {
 		if (kind != "background") {
 			GC.Collect (int.Parse (kind));
 		} else {
-			GC.Collect (2, GCCollectionMode.Forced, blocking: false);
-			while (GC.GetGCMemoryInfo (GCKind.Background).Index == 0)
+			while (GC.GetGCMemoryInfo (GCKind.Background).Index == 0) {
+				kept.Add (new byte [100000]);
 				Thread.Sleep (1);
+			}
 		}
 		long before = 0, after = 0;
 		foreach (var generation in GC.GetGCMemoryInfo ().GenerationInfo) {
 			before += generation.SizeBeforeBytes;
 			after += generation.SizeAfterBytes;
 		}
-		Console.WriteLine ("heap {0} {1}", before, after);
+		Console.WriteLine ("gen{0} {1} {2}", GC.GetGCMemoryInfo ().Generation, before, after);
 	}
 
 	class Refusal<T> : Exception {

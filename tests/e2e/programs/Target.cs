@@ -168,6 +168,11 @@ public static class Shapes {
 
 	public static void Dynamic (string name, string step)
 	{
+#if NETCOREAPP
+		// Its own trace has no lines beyond a dynamic method.
+		if (step == "witness" && Environment.Version.Major == 8)
+			Leaf (step);
+#endif
 		var method = new DynamicMethod (name, null, new[] { typeof (string) }, typeof (Shapes));
 		var il = method.GetILGenerator ();
 		il.Emit (OpCodes.Ldarg_0);

@@ -107,6 +107,11 @@ static enum step_result coreclr_step(struct runtime *runtime, struct step *step)
 	return clr_step(view_of(runtime), step);
 }
 
+static bool coreclr_dispatches(struct runtime *runtime, uint64_t address)
+{
+	return clr_dispatches(view_of(runtime), address);
+}
+
 static bool coreclr_resume(struct runtime *runtime, const struct rec_thread *thread, uint64_t sp,
 			   struct step *step)
 {
@@ -203,6 +208,7 @@ const struct runtime_ops coreclr_ops = {
 	.begin_report = coreclr_begin_report,
 	.owns = coreclr_owns,
 	.step = coreclr_step,
+	.dispatches = coreclr_dispatches,
 	.resume = coreclr_resume,
 	.describe_frame = coreclr_describe_frame,
 	.describe_thread = coreclr_describe_thread,

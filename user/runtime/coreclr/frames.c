@@ -11,6 +11,7 @@
 
 #define RECORDS_MAX 4096 /* in a thread's chain of transitions */
 #define STUB_PREFIX "IL_STUB_"
+#define DISPATCHER_PREFIX "System.Runtime.EH."
 
 /*
  * The handler of a fault goes on below the faulting frame and its red zone, or for an overflow on a
@@ -126,6 +127,17 @@ static char *code_identify(struct clr_view *view, struct found_code *found, bool
 			return err == -ENOENT ? clr_method_plain_name(&view->clr, &method) : NULL;
 	}
 	return found->token ? clr_method_name(found->assembly, found->token) : NULL;
+}
+
+bool clr_dispatches(struct clr_view *view, uint64_t address)
+{
+	struct found_code found;
+	bool lacks_file;
+	cleanup(freep) char *name = clr_view_find_code(view, address, &found) == LOOKUP_FOUND
+					    ? code_identify(view, &found, &lacks_file)
+					    : NULL;
+
+	return name && text_starts_with(name, DISPATCHER_PREFIX);
 }
 
 static void describe_place(struct clr_view *view, const struct found_code *found, uint64_t address,

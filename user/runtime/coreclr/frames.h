@@ -6,5 +6,6 @@
 enum step_result clr_step(struct clr_view *view, struct step *step);
 bool clr_resume(struct clr_view *view, const struct rec_thread *thread, uint64_t sp,
 		struct step *step);
+bool clr_dispatches(struct clr_view *view, uint64_t address);
 bool clr_describe_frame(struct clr_view *view, const struct frame *frame, const json_t *common,
 			json_t *frames);
