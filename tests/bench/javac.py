@@ -5,25 +5,17 @@ A thread is whole if it is unwound to its root with no gap, and every Java frame
 """
 
 import argparse
-import json
-import random
-import re
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 
 from support.java import JDKS, Jdk  # noqa: E402
-from support.process import Process  # noqa: E402
-from support.targets import JITSCOPE  # noqa: E402
-from unwind import Tally, flaw, has_finalizer, tally_kills  # noqa: E402
-from workload import Command, Json, run_time_s, start  # noqa: E402
+from unwind import SAMPLES_PER_KILL, Tally, flaw, tally_kills, tally_samples  # noqa: E402
+from workload import Command, Json, run_time_s  # noqa: E402
 
 RUNS = 50
-SAMPLES_PER_KILL = 4
-SAMPLES_PER_COMPILATION = 10
 
 FILE_COUNT = 200
 FILE_TEMPLATE = """
@@ -82,39 +74,11 @@ def new_tally() -> Tally:
     return Tally(lambda thread: thread.get("name") == "main", javac_flaw)
 
 
-def sample(compiler: Process, folder: Path) -> Json | None:
-    """The compiler's threads, or None if it finished first."""
-    with start([JITSCOPE, "threads", "-p", str(compiler.pid), "--format", "json"], folder) as view:
-        view.finish()
-        if not has_finalizer(Path(f"/proc/{compiler.pid}")):
-            return None
-        if re.search("ended while|has ended", view.stderr) and compiler.wait().status == 0:
-            return None
-        if view.status != 0:
-            raise RuntimeError(f"failed: {view}")
-        return json.loads(view.stdout)
-
-
-def tally_samples(command: Command, folder: Path, duration_s: float, samples: int) -> bool:
-    tally, moments = new_tally(), random.Random(2)
-    while tally.reports < samples:
-        with start(command, folder) as compiler:
-            compiler.await_output(lambda: has_finalizer(Path(f"/proc/{compiler.pid}")))
-            began = time.monotonic()
-            while tally.reports < samples:
-                time.sleep(moments.uniform(0, 2 * duration_s / SAMPLES_PER_COMPILATION))
-                moment = f"sample {tally.reports + 1} at {time.monotonic() - began:.3f} s"
-                if not (report := sample(compiler, folder)):
-                    break
-                tally.add(report, moment)
-    return tally.conclude(f"live samples of a {duration_s:.1f} s compilation")
-
-
 def measure(jdk: Jdk, folder: Path, runs: int, samples: int | None = None) -> bool:
     samples = runs * SAMPLES_PER_KILL if samples is None else samples
     command = compiler_command(jdk, folder)
     duration_s = run_time_s(command, folder)
-    sampled = not samples or tally_samples(command, folder, duration_s, samples)
+    sampled = not samples or tally_samples(new_tally(), command, folder, duration_s, samples)
     killed = not runs or tally_kills(new_tally(), command, folder, duration_s, runs)
     return sampled and killed
 

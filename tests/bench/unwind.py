@@ -1,7 +1,9 @@
 """Kills mcs at random moments, and counts the threads that are unwound and named in full."""
 
+import json
 import os
 import random
+import re
 import signal
 import time
 from collections.abc import Callable
@@ -10,25 +12,27 @@ from pathlib import Path
 
 from support.process import Process, wait_until
 from support.report import listing
-from support.targets import Mono
+from support.targets import JITSCOPE, Mono
 from workload import (Command, Json, compiler_command, new_store, run_time_s, start,
                       stored_report, watched)
 
 RUNS = 50
+SAMPLES_PER_KILL = 4
+SAMPLES_PER_COMPILATION = 10
 TARGET_SHARE = 0.99
 LISTED_FRAMES = 12
 
 
 def has_finalizer(process: Path) -> bool:
-    """Mono and HotSpot have a thread of this name from their start to their exit."""
+    """Each runtime has such a thread from its start to its exit."""
     try:
-        return any(comm.read_text() == "Finalizer\n" for comm in process.glob("task/*/comm"))
+        return any(comm.read_text().endswith("Finalizer\n") for comm in process.glob("task/*/comm"))
     except (FileNotFoundError, ProcessLookupError):
         return False
 
 
 def started_runtime(run: Process) -> int | None:
-    """The pid of the Mono or JVM under `run`, once it has its Finalizer thread."""
+    """The pid of the runtime under `run`, once it has its Finalizer thread."""
     children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
     return next((int(pid) for pid in children if has_finalizer(Path(f"/proc/{pid}"))), None)
 
@@ -106,6 +110,34 @@ def tally_kills(tally: Tally, command: Command, folder: Path, duration_s: float,
         if report := kill_after(delay_s, command, folder):
             tally.add(report, f"kill {tally.reports + 1} at {delay_s:.3f} s")
     return tally.conclude(f"kills of a {duration_s:.1f} s compilation")
+
+
+def sample(compiler: Process, folder: Path) -> Json | None:
+    """The compiler's threads, or None if it finished first."""
+    with start([JITSCOPE, "threads", "-p", str(compiler.pid), "--format", "json"], folder) as view:
+        view.finish()
+        if not has_finalizer(Path(f"/proc/{compiler.pid}")):
+            return None
+        if re.search("ended while|has ended", view.stderr) and compiler.wait().status == 0:
+            return None
+        if view.status != 0:
+            raise RuntimeError(f"failed: {view}")
+        return json.loads(view.stdout)
+
+
+def tally_samples(tally: Tally, command: Command, folder: Path, duration_s: float, samples: int) -> bool:
+    moments = random.Random(2)
+    while tally.reports < samples:
+        with start(command, folder) as compiler:
+            compiler.await_output(lambda: has_finalizer(Path(f"/proc/{compiler.pid}")))
+            began = time.monotonic()
+            while tally.reports < samples:
+                time.sleep(moments.uniform(0, 2 * duration_s / SAMPLES_PER_COMPILATION))
+                moment = f"sample {tally.reports + 1} at {time.monotonic() - began:.3f} s"
+                if not (report := sample(compiler, folder)):
+                    break
+                tally.add(report, moment)
+    return tally.conclude(f"live samples of a {duration_s:.1f} s compilation")
 
 
 def measure(mono: Mono, folder: Path, runs: int) -> bool:

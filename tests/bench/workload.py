@@ -40,12 +40,16 @@ class Shelf{n}<T> where T : IComparable<T> {{
 """
 
 
-def compiler_command(mono: Mono, folder: Path) -> Command:
-    """Writes a source file into the folder, and returns the command that compiles it."""
+def write_csharp(folder: Path) -> Path:
     source = folder / "Shelves.cs"
     source.write_text("using System; using System.Collections.Generic; using System.Linq;\n"
                       + "".join(CLASS_TEMPLATE.format(n=n) for n in range(CLASS_COUNT)))
-    return [mono.program, mono.prefix / "lib/mono/4.5/mcs.exe", "-target:library", source]
+    return source
+
+
+def compiler_command(mono: Mono, folder: Path) -> Command:
+    """Writes a source file into the folder, and returns the command that compiles it."""
+    return [mono.program, mono.prefix / "lib/mono/4.5/mcs.exe", "-target:library", write_csharp(folder)]
 
 
 def start(command: Command, folder: Path) -> Process:

@@ -9,13 +9,9 @@ from pathlib import Path
 from . import report as reports
 from .case import Case, require, subclass_for_each
 from .process import tool
-from .targets import RUNTIMES, SOURCES, cache_folder, library, once_per_run
+from .targets import RUNTIMES, SOURCES, cache_folder, environment, library, once_per_run
 
 Command = list[str | Path]
-
-# No ICU is needed, and no process leaves its debugger's pipes in /tmp when it is killed.
-ENVIRONMENT = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1", "DOTNET_EnableDiagnostics_IPC": "0",
-               "DOTNET_EnableDiagnostics_Debugger": "0"}
 
 PROGRAMS = {"Target": ("Target.cs", "Clr.cs"), "Hot": ("Hot.cs",), "Traced": ("Traced.cs",)}
 
@@ -95,7 +91,7 @@ def compiled(name: str, release: bool) -> Path:
     output = cache_folder(f"csc-{name}-{release}") / f"{name}.dll"
     flags = ("-optimize+", "-debug:embedded") if release else ("-debug:portable",)
     tool(*DOTNET_8.compiler_command(output, *flags, *(SOURCES / source for source in PROGRAMS[name])),
-         env=ENVIRONMENT)
+         env=environment())
     return output
 
 
@@ -108,7 +104,6 @@ class DotnetCase(Case):
         for dotnet in DOTNET_8, self.dotnet:
             require(dotnet.program.exists(), f"{dotnet.program} is missing; see `make deps`")
         super().setUp()
-        self.env |= ENVIRONMENT
 
     def dotnet_crash(self, status: int, *steps: str) -> dict:
         return self.crash(self.dotnet.command(*steps), status)

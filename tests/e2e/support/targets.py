@@ -70,7 +70,9 @@ def environment():
     for name in ("addr2line", "cat", "id", "ls", "mount", "objdump", "sh", "sleep", "touch", "true",
                  "unshare"):
         (folder / name).symlink_to(shutil.which(name))
-    return {"PATH": str(folder), "LANG": "C.UTF-8"}
+    # .NET then needs no ICU, and leaves no debugger's pipes in /tmp when it is killed.
+    return {"PATH": str(folder), "LANG": "C.UTF-8", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
+            "DOTNET_EnableDiagnostics_IPC": "0", "DOTNET_EnableDiagnostics_Debugger": "0"}
 
 
 def shifted_copy(name, folder):
