@@ -125,7 +125,8 @@ static void explain(struct runtime *runtime, json_t *report)
 {
 	const struct rec_death death = { .trigger = DEATH_PROBE };
 	struct runtime_verdict verdict = { .cause = json_pack("{ss}", "kind", "abort"),
-					   .frames = &(frame_list){ 0 } };
+					   .frames = &(frame_list){ 0 },
+					   .last_frames = &(frame_list){ 0 } };
 
 	runtime->ops->explain(runtime, &death, &verdict);
 	json_object_set_new(report, "cause", verdict.cause);

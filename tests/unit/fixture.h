@@ -23,7 +23,7 @@ struct fixture {
 	size_t size;
 };
 
-/* Skips the test if that Mono was not installed, or fails it with CI=true. Call it first. */
+/* Skips the test if that runtime was not installed, or fails it with CI=true. Call it first. */
 const char *fixture_require(void **state);
 
 /* The same for a file that an installed Mono may lack. */

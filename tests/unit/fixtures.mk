@@ -43,6 +43,16 @@ fixtures: $(addprefix $(FIXTURES)/mono-6.12/,portable/Sample.exe.lines embedded/
 	mscorlib.dll.lines)
 endif
 
+# The framework of each .NET, whose assemblies are precompiled.
+define dotnet_fixtures
+$(FIXTURES)/dotnet-$(1)/framework: $(2)
+	@mkdir -p $$(@D)
+	ln -sfn $$< $$@
+fixtures: $(if $(2),$(FIXTURES)/dotnet-$(1)/framework)
+endef
+$(foreach version,8 10,$(eval $(call dotnet_fixtures,$(version),$(wildcard \
+	$(JITSCOPE_RUNTIMES)/dotnet-$(version)/lib/dotnet/shared/Microsoft.NETCore.App/*))))
+
 $(FIXTURES)/Oracle.exe: $(FIXTURE_SOURCES)/Oracle.cs
 	@mkdir -p $(@D)
 	$(FIXTURE_MCS) -unsafe -nowarn:649 -out:$@ $<
