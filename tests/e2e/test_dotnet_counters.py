@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 
 from support.case import KILLED

@@ -167,6 +167,24 @@ class Frames(FrameCase):
                               ("Shop.Faults.Catch[T](Int32 count, Func`1 fault)", None))
             self.assertNotIn("incomplete", thread)
 
+    def test_threads_that_were_stopped_for_a_collection(self):
+        """Most are caught as they return, in a stub whose own rules are wrong."""
+        self.env["DOTNET_TieredCompilation"] = "0"
+        target = self.start([self.dotnet.program, self.dotnet.assembly(release=True), "collect_among_callers",
+                             "gate"])
+        pid, stopped = target.await_gate(), []
+        for _ in range(100):
+            with target.stopped():
+                report = self.summary("-p", pid)
+            stopped += [thread for thread in report["threads"] if thread["name"] == "caller" and
+                        sum(frame.get("module") == "libcoreclr.so" for frame in thread["frames"][:9]) >= 3 and
+                        not any(frame.get("signal_frame") for frame in thread["frames"])]
+            if len(stopped) > 10:
+                break
+        self.assertTrue(stopped, "no thread was caught there")
+        for thread in stopped:
+            self.assert_calls(thread, ("Shop.Clr.Call(Int32 depth)", None), ("start_thread", None))
+
     def test_assembly_that_was_loaded_again_after_an_unload(self):
         report = self.dotnet_crash(KILLED, "in_new_domain=shapes=nothing", "in_new_domain=shapes=die_now")
         self.assert_calls(main_thread(report), (LEAF, "leaf"), ("Shop.Shapes.Enter(String step)", "enter"), MAIN)

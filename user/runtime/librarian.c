@@ -27,6 +27,8 @@ static bool desk_serve(void *context, struct cursor *request, int fd, struct byt
 	librarian_job *job = (librarian_job *)cursor_u64(request);
 	struct desk *desk = context;
 
+	if (!job)
+		return false;
 	if (!desk->assemblies)
 		desk->assemblies = assemblies_new(desk->broker, true);
 	job(desk->assemblies, request, fd, reply);

@@ -130,7 +130,8 @@ static void job_list_file(struct assemblies *assemblies, struct cursor *request,
 
 	mapping.end = cursor_u64(request);
 	mapping.offset = cursor_u64(request);
-	lister(assemblies, &mapping, fd, &out.sink);
+	if (lister)
+		lister(assemblies, &mapping, fd, &out.sink);
 }
 
 void librarian_export_file(struct code_sink *sink, struct volume *volume, size_t file,

@@ -159,6 +159,24 @@ static class Clr {
 		Console.WriteLine ("gen{0} {1} {2}", GC.GetGCMemoryInfo ().Generation, before, after);
 	}
 
+	// With no loop, it can be stopped only as it returns.
+	[OwnFrame (NoInlining)]
+	static int Call (int depth) => depth < 2 ? depth : Call (depth - 1) * 3 + Call (depth - 2) * 5;
+
+	static void CollectAmongCallers ()
+	{
+		for (int i = 0; i < 2; i++)
+			new Thread (() => Call (100)) { Name = "caller", IsBackground = true }.Start ();
+		for (int i = 0; i < 500000; i++)
+			kept.Add (new byte [1]);
+		new Thread (() => {
+			for (;;) {
+				GC.Collect ();
+				Thread.Sleep (1);
+			}
+		}) { IsBackground = true }.Start ();
+	}
+
 	class Refusal<T> : Exception {
 	}
 
@@ -175,6 +193,7 @@ static class Clr {
 		case "emitted": RunEmitted (argument); break;
 		case "tell_counters": TellCounters (); break;
 		case "collect_one": Collect (argument); break;
+		case "collect_among_callers": CollectAmongCallers (); break;
 		case "throw_nested": throw new Refusal<int> ();
 		case "throw_in_pool":
 			ThreadPool.QueueUserWorkItem (_ => Faults.Throw ());

@@ -11,6 +11,7 @@
 #define VERSION_MARK "@(#)Version "
 #define FIRST_MAJOR 5 /* before it, the file's version was not the product's */
 #define CALL_SIZE 5
+#define HIJACK_PUSHES "\x50\x55\x53\x41\x57\x41\x56\x41\x55\x41\x54"
 #define TLS_ADDRESS_SIZE 8 /* the lea before a call of __tls_get_addr() has a prefix */
 
 enum anchor {
@@ -112,6 +113,23 @@ static void find_diversions(struct binary *binary, struct clr_build *build)
 	build->diversions[1] = second;
 }
 
+/* It pushes ten or nine registers, and then makes its frame up to HIJACK_FRAME_SIZE. */
+static void find_hijack(struct binary *binary, struct clr_build *build)
+{
+	static const char *const prologs[] = {
+		HIJACK_PUSHES "\x51\x52\x50\x48\x89\xe7\x48\x8d\x64\x24\xe0",
+		HIJACK_PUSHES "\x52\x50\x48\x89\xe7\x48\x8d\x64\x24\xd8",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prologs) && !build->hijack_start; i++)
+		build->hijack_start = binary_find_code(binary, prologs[i], strlen(prologs[i]));
+
+	struct code_walk walk = code_walk_from(binary, build->hijack_start);
+	if (code_walk_find(&walk, INSN_CALL, NEARBY))
+		build->hijack_return = walk.insn.address + walk.insn.length;
+	build->hijack_end = walk.end;
+}
+
 static bool function_accesses(struct binary *binary, uint64_t function, uint64_t field)
 {
 	struct code_walk walk = code_walk_from(binary, function);
@@ -146,6 +164,7 @@ static char *clr_analyse(struct binary *binary, struct clr_build *build)
 		build->site[CLR_SITE_SUSPEND] = functions[ANCHOR_SUSPEND_10];
 	build->own_thread = find_own_thread(binary, build->site[CLR_SITE_SUSPEND]);
 	find_diversions(binary, build);
+	find_hijack(binary, build);
 	clr_collectors_find(binary, build->collectors);
 	return NULL;
 }

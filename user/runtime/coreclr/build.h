@@ -61,6 +61,9 @@ struct clr_build {
 	 */
 	uint64_t diversions[2];
 
+	/* The stub to which a hijacked method returns, and where its one call returns to. */
+	uint64_t hijack_start, hijack_return, hijack_end;
+
 	uint64_t unhandled_calls[UNHANDLED_CALLS_MAX]; /* of CLR_SITE_UNHANDLED */
 	uint64_t fatal_start, fatal_end; /* of EEPolicy::HandleFatalError, which aborts */
 };

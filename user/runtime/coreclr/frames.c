@@ -10,6 +10,7 @@
 #include "runtime/coreclr/unwind_info.h"
 
 #define RECORDS_MAX 4096 /* in a thread's chain of transitions */
+#define HIJACK_FRAME_SIZE 112
 #define STUB_PREFIX "IL_STUB_"
 #define DISPATCHER_PREFIX "System.Runtime.EH."
 
@@ -46,13 +47,38 @@ static void step_undo_hijack(struct clr_view *view, struct step *step)
 		regs_set(&step->regs, DWARF_IP, caller);
 }
 
+/*
+ * The stub's own rules are wrong by a word, since it is entered by a return. Its first push makes
+ * room for the true return address, and its second is of the frame pointer.
+ */
+static enum step_result step_hijack(struct clr_view *view, struct step *step)
+{
+	uint64_t sp = step->regs.value[DWARF_SP] + HIJACK_FRAME_SIZE, slot = sp - WORD_SIZE, ip, bp;
+	uint64_t record = clr_threads_find(&view->threads, step->thread);
+
+	if (step->regs.value[DWARF_IP] != view->clr.base + view->clr.build->hijack_return)
+		return STEP_UNSETTLED;
+	if (!step_read(step, slot, &ip) || !step_read(step, slot - WORD_SIZE, &bp))
+		return STEP_NO_MEMORY;
+	step->regs.known = 0;
+	regs_set(&step->regs, DWARF_IP, clr_thread_hijacked_return(&view->clr, record, slot) ?: ip);
+	regs_set(&step->regs, DWARF_SP, sp);
+	regs_set(&step->regs, DWARF_BP, bp);
+	step->interrupted = false;
+	return STEP_DONE;
+}
+
 enum step_result clr_step(struct clr_view *view, struct step *step)
 {
-	const uint64_t *diversions = view->clr.build->diversions;
+	const struct clr_build *build = view->clr.build;
+	const uint64_t *diversions = build->diversions;
 	uint64_t ip = step->regs.value[DWARF_IP];
 	struct found_code found;
 
-	for (size_t i = 0; i < ARRAY_SIZE(view->clr.build->diversions); i++)
+	if (build->hijack_return && ip - view->clr.base >= build->hijack_start &&
+	    ip - view->clr.base < build->hijack_end)
+		return step_hijack(view, step);
+	for (size_t i = 0; i < ARRAY_SIZE(build->diversions); i++)
 		if (diversions[i] && ip == view->clr.base + diversions[i] && !step->interrupted)
 			return step_diversion(step, i);
 

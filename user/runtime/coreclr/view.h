@@ -38,6 +38,6 @@ enum code_lookup clr_view_find_code(struct clr_view *view, uint64_t address,
 				    struct found_code *ret);
 
 /* -ENOENT: the module has no file of its own at hand. -ESTALE: that file is another build. */
-int clr_view_find_assembly(struct clr_view *view, uint64_t module, const struct assembly **ret);
+int clr_view_find_assembly(struct clr_view *view, uint64_t record, const struct assembly **ret);
 
 void clr_view_warn(struct clr_view *view, json_t *report);
