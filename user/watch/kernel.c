@@ -44,7 +44,7 @@ struct kernel {
 
 	/* Copies of the object that share its maps, each with one program that few runs need. */
 	pthread_mutex_t late_lock;
-	struct capture_bpf *with_hook, *with_breakpoint;
+	struct capture_bpf *with_hook, *with_breakpoint, *with_single_probe;
 };
 
 static int read_uprobe_type(void)
@@ -69,7 +69,6 @@ static int kernel_configure(struct capture_bpf *bpf, uint32_t ring_bytes)
 	bpf->rodata->tier_limit[TIER_CRASH] = ring_bytes - VERDICT_RESERVE;
 	bpf->rodata->tier_limit[TIER_VERDICT] = ring_bytes;
 	bpf_program__set_autoattach(bpf->progs.on_sweep, false);
-	bpf_program__set_expected_attach_type(bpf->progs.on_probe_of_set, ATTACH_UPROBE_SET);
 	return bpf_map__set_max_entries(bpf->maps.jobs, bpf->rodata->job_count)
 		       ?: bpf_map__set_max_entries(bpf->maps.records, ring_bytes);
 }
@@ -108,8 +107,12 @@ static int kernel_configure_scope(struct capture_bpf *bpf, struct kernel_options
 		       ?: bpf_map__set_max_entries(bpf->maps.ignored, IGNORED_MAX);
 }
 
-static int kernel_load(struct capture_bpf *bpf, struct kernel_options options)
+static int kernel_load(struct capture_bpf *bpf, struct kernel_options options, bool has_sets)
 {
+	bpf_program__set_expected_attach_type(bpf->progs.on_probe_of_set, ATTACH_UPROBE_SET);
+	bpf_program__set_autoload(bpf->progs.on_probe_of_set, has_sets);
+	bpf_program__set_autoload(bpf->progs.on_probe, !has_sets);
+
 	int err = kernel_configure(bpf, options.ring_bytes)
 			  ?: kernel_configure_snapshots(bpf, options.snapshot_signals)
 			  ?: kernel_configure_trace(bpf, options.thread_slots)
@@ -131,11 +134,11 @@ static int kernel_attach(struct capture_bpf *bpf)
 	return capture_bpf__attach(bpf);
 }
 
-static int attach_uprobe_set(const struct bpf_program *program, int pid, const char *path,
-			     const uint64_t *offsets, const uint64_t *cookies, size_t count)
+static int attach_uprobe_set(int program_fd, int pid, const char *path, const uint64_t *offsets,
+			     const uint64_t *cookies, size_t count)
 {
 	struct uprobe_set_request request = {
-		.program_fd = bpf_program__fd(program),
+		.program_fd = program_fd,
 		.attach_type = ATTACH_UPROBE_SET,
 		.path = (uintptr_t)path,
 		.offsets = (uintptr_t)offsets,
@@ -152,9 +155,13 @@ static int attach_uprobe_set(const struct bpf_program *program, int pid, const c
  * A kernel with sets refuses a folder as EBADF. The first such kernels fired for one thread of the
  * process only; the change that mended that also made a negative pid EINVAL.
  */
-static bool kernel_probe_uprobe_sets(const struct kernel *kernel)
+static bool kernel_probe_uprobe_sets(void)
 {
-	const struct bpf_program *program = kernel->bpf->progs.on_probe_of_set;
+	const struct bpf_insn return_0[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					     { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_SET);
+	cleanup(closep) int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", return_0,
+						    ARRAY_SIZE(return_0), &options);
 	const uint64_t zero = 0;
 
 	return attach_uprobe_set(program, getpid(), "/", &zero, &zero, 1) == -EBADF &&
@@ -173,10 +180,12 @@ int kernel_open(struct kernel_options options, kernel_record_handler *handler, v
 	if (!kernel->bpf)
 		return errno ? -errno : -ENOMEM;
 
-	int err = kernel_load(kernel->bpf, options) ?: kernel_attach(kernel->bpf);
+	kernel->has_uprobe_sets = kernel_probe_uprobe_sets();
+
+	int err = kernel_load(kernel->bpf, options, kernel->has_uprobe_sets)
+			  ?: kernel_attach(kernel->bpf);
 	if (err)
 		return err;
-	kernel->has_uprobe_sets = kernel_probe_uprobe_sets(kernel);
 	kernel->ring = ring_buffer__new(kernel_ring_fd(kernel), handler, context, NULL);
 	if (!kernel->ring)
 		return errno ? -errno : -ENOMEM;
@@ -190,6 +199,7 @@ void kernel_free(struct kernel *kernel)
 		return;
 	ring_buffer__free(kernel->ring);
 	capture_bpf__destroy(kernel->with_hook);
+	capture_bpf__destroy(kernel->with_single_probe);
 	capture_bpf__destroy(kernel->with_breakpoint);
 	capture_bpf__destroy(kernel->bpf);
 	free(kernel);
@@ -293,64 +303,6 @@ int kernel_get_plan(struct kernel *kernel, uint64_t process_key, struct counter_
 	return bpf_map_lookup_elem(bpf_map__fd(kernel->bpf->maps.plans), &process_key, ret);
 }
 
-int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint64_t file_offset,
-			 uint64_t cookie)
-{
-	cleanup(freep) char *path = xasprintf("/proc/self/fd/%d", file_fd);
-	struct perf_event_attr event = { .type = kernel->uprobe_type,
-					 .uprobe_path = (uintptr_t)path,
-					 .probe_offset = file_offset };
-
-	if (kernel->uprobe_type < 0)
-		return -EOPNOTSUPP;
-	return link_perf_event(bpf_program__fd(kernel->bpf->progs.on_probe), &event, tid, cookie);
-}
-
-int kernel_attach_uprobe_set(struct kernel *kernel, uint32_t pid, int file_fd,
-			     const uint64_t *file_offsets, const uint64_t *cookies, size_t count)
-{
-	cleanup(freep) char *path = xasprintf("/proc/self/fd/%d", file_fd);
-
-	if (!kernel->has_uprobe_sets)
-		return -EOPNOTSUPP;
-	return pid ? attach_uprobe_set(kernel->bpf->progs.on_probe_of_set, pid, path, file_offsets,
-				       cookies, count)
-		   : -ESRCH;
-}
-
-int kernel_attach_sampler(struct kernel *kernel, uint32_t tid)
-{
-	return link_sampler(bpf_program__fd(kernel->bpf->progs.on_sample), tid);
-}
-
-struct trace_config *kernel_trace_config(struct kernel *kernel)
-{
-	return &kernel->bpf->bss->tracing;
-}
-
-struct hook_news kernel_hook_news(const struct kernel *kernel)
-{
-	return kernel->bpf->bss->hook_news;
-}
-
-struct trace_maps kernel_trace_maps(const struct kernel *kernel)
-{
-	return (struct trace_maps){ bpf_map__fd(kernel->bpf->maps.trace_states),
-				    bpf_map__fd(kernel->bpf->maps.thread_slots),
-				    bpf_map__fd(kernel->bpf->maps.process_slots),
-				    bpf_map__fd(kernel->bpf->maps.breakpoints) };
-}
-
-int kernel_follow_renames(struct kernel *kernel, bool follows)
-{
-	struct bpf_link **link = &kernel->bpf->links.on_rename;
-
-	if (!follows)
-		return bpf_link__destroy(take_ptr(*link));
-	*link = *link ?: bpf_program__attach(kernel->bpf->progs.on_rename);
-	return *link ? 0 : -errno;
-}
-
 static int object_load_only(struct bpf_object *object, const struct bpf_object *first,
 			    const char *name)
 {
@@ -390,6 +342,70 @@ static struct bpf_program *kernel_load_late(struct kernel *kernel, struct captur
 	return bpf_object__find_program_by_name((*copy)->obj, name);
 }
 
+int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint64_t file_offset,
+			 uint64_t cookie)
+{
+	cleanup(freep) char *path = xasprintf("/proc/self/fd/%d", file_fd);
+	struct perf_event_attr event = { .type = kernel->uprobe_type,
+					 .uprobe_path = (uintptr_t)path,
+					 .probe_offset = file_offset };
+
+	if (kernel->uprobe_type < 0)
+		return -EOPNOTSUPP;
+
+	/* With sets, only a process whose main thread has ended needs it. */
+	const struct bpf_program *program =
+		kernel->has_uprobe_sets
+			? kernel_load_late(kernel, &kernel->with_single_probe, "on_probe")
+			: kernel->bpf->progs.on_probe;
+	return program ? link_perf_event(bpf_program__fd(program), &event, tid, cookie) : -errno;
+}
+
+int kernel_attach_uprobe_set(struct kernel *kernel, uint32_t pid, int file_fd,
+			     const uint64_t *file_offsets, const uint64_t *cookies, size_t count)
+{
+	cleanup(freep) char *path = xasprintf("/proc/self/fd/%d", file_fd);
+
+	if (!kernel->has_uprobe_sets)
+		return -EOPNOTSUPP;
+	return pid ? attach_uprobe_set(bpf_program__fd(kernel->bpf->progs.on_probe_of_set), pid,
+				       path, file_offsets, cookies, count)
+		   : -ESRCH;
+}
+
+int kernel_attach_sampler(struct kernel *kernel, uint32_t tid)
+{
+	return link_sampler(bpf_program__fd(kernel->bpf->progs.on_sample), tid);
+}
+
+struct trace_config *kernel_trace_config(struct kernel *kernel)
+{
+	return &kernel->bpf->bss->tracing;
+}
+
+struct hook_news kernel_hook_news(const struct kernel *kernel)
+{
+	return kernel->bpf->bss->hook_news;
+}
+
+struct trace_maps kernel_trace_maps(const struct kernel *kernel)
+{
+	return (struct trace_maps){ bpf_map__fd(kernel->bpf->maps.trace_states),
+				    bpf_map__fd(kernel->bpf->maps.thread_slots),
+				    bpf_map__fd(kernel->bpf->maps.process_slots),
+				    bpf_map__fd(kernel->bpf->maps.breakpoints) };
+}
+
+int kernel_follow_renames(struct kernel *kernel, bool follows)
+{
+	struct bpf_link **link = &kernel->bpf->links.on_rename;
+
+	if (!follows)
+		return bpf_link__destroy(take_ptr(*link));
+	*link = *link ?: bpf_program__attach(kernel->bpf->progs.on_rename);
+	return *link ? 0 : -errno;
+}
+
 /* The file is this watcher's own, so the probe needs no pid, and is there before any process is. */
 int kernel_attach_hook(struct kernel *kernel, int file_fd, uint64_t offset)
 {
@@ -404,7 +420,7 @@ int kernel_attach_hook(struct kernel *kernel, int file_fd, uint64_t offset)
 	if (!program)
 		return -errno;
 	if (kernel->has_uprobe_sets)
-		return attach_uprobe_set(program, 0, path, &offset, &cookie, 1);
+		return attach_uprobe_set(bpf_program__fd(program), 0, path, &offset, &cookie, 1);
 	return kernel->uprobe_type < 0
 		       ? -EOPNOTSUPP
 		       : link_perf_event(bpf_program__fd(program), &event, ANY_THREAD, cookie);
