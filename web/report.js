@@ -43,6 +43,8 @@ function about(report) {
     ['Pid', joined(' ', process.pid,
       known(process.ns_pid) && `(${process.ns_pid} in its container)`)],
     ['Container', mono(process.container_id && process.container_id.slice(0, 12))],
+    ['Pod', process.pod && joined('/', process.namespace, process.pod)],
+    ['Image', process.image],
     ['Unit', !process.container_id && process.unit],
     ['Host', report.host],
     ['Signal', joined(', ', cause.signal, cause.code)],

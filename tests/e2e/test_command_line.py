@@ -173,6 +173,15 @@ class Lacks(Case):
         checks = json.loads(self.jitscope("doctor", "--format", "json").stdout)
         self.assertRegex(str(checks), "(?i)btf")
 
+    def test_doctor_judges_only_what_is_required(self):
+        self.assert_status(self.start_without_btf("doctor", "--require", "Counters, privileges").finish(), 0)
+        self.assert_status(self.start_without_btf("doctor", "--require", "counters,crashes").finish(), 1)
+        self.jitscope("doctor", "--require", "crashes,threads,jitdump,trace,uprobes")
+        contained = self.start(["unshare", "--pid", "--fork", "--mount-proc", JITSCOPE, "doctor", "--require", "host"])
+        self.assert_status(contained.finish(), 1)
+        self.assertIn("hostPID", contained.stdout)
+        self.assertIn("no feature 'magic'", self.jitscope("doctor", "--require", "magic", status=2).stderr)
+
     def test_doctor_names_each_mend(self):
         for start, mend in ((self.start_unprivileged, "sudo"),
                             (self.start_without_btf, "CONFIG_DEBUG_INFO_BTF")):

@@ -125,6 +125,12 @@ class EveryMono(MonoCase):
         self.assertGreater(compared, len(theirs) - 20)
         self.assertGreater(sample["counters"]["Minor GC collections"], 0)
 
+    def test_service_chooses_among_the_pids(self):
+        pids = [self.start_metered("gate")[1], self.start([native(), "gate"]).await_gate()]
+        scope = ("counters", "--once", "--format", "json", "-p", ",".join(map(str, pids)), "--service")
+        self.assert_fields(json.loads(self.jitscope(*scope, "Metered*").stdout), pid=pids[0])
+        self.assertIn("no running process", self.jitscope(*scope, "shop", status=1).stderr)
+
     def test_procfs_stands_in_for_callbacks(self):
         target, pid = self.start_metered("gate")
         with target.stopped():

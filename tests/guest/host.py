@@ -161,7 +161,7 @@ class Host(GuestCase):
         self.assertNotRegex(self.text("descriptors"), r"/app/|doomed|libjvm")
 
     def test_the_features_work_for_the_host(self):
-        self.assertRegex(self.text("metrics"), r'(?m)^mono_\w+\{service="Target.exe"')
+        self.assertRegex(self.text("metrics"), r'(?m)^mono_\w+\{service="shop"')
         self.assertRegex(self.text("all.log"), r"count exception\.0 +\d")
         for digit in "1234":
             self.assertIn(f"jit-{self.contained(digit)['process']['pid']}.dump", self.text("dumps"))
@@ -173,7 +173,7 @@ class Host(GuestCase):
     def test_ps_top_and_a_dry_run_list_the_runtime(self):
         for name in "ps.json", "top.json":
             (process,) = json.loads(self.text(name))["processes"]
-            self.assert_fields(process, pid=self.pid("early"), service="Target.exe")
+            self.assert_fields(process, pid=self.pid("early"), service="shop")
         self.assertRegex(self.text("dry.log"), rf"{self.pid('early')} .* shop.service .* be left alone")
 
     def test_exclusions_hold_through_a_failed_reload_and_change_with_a_good_one(self):

@@ -73,11 +73,23 @@ int draft_publish(struct draft *draft, const char *name)
 	return 0;
 }
 
-int atomic_file_write(int dir_fd, const char *name, const char *line)
+int file_share(int fd, gid_t readers)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) || fchown(fd, (uid_t)-1, readers) ||
+	    fchmod(fd, S_ISDIR(status.st_mode) ? 0750 : 0640))
+		return -errno;
+	return 0;
+}
+
+int atomic_file_write(int dir_fd, const char *name, const char *line, gid_t readers)
 {
 	cleanup(draft_deinit) struct draft draft = { .fd = -1 };
 	int err = draft_init(dir_fd, &draft) ?: file_write(draft.fd, line, strlen(line)) ?: file_write(draft.fd, "\n", 1);
 
+	if (!err && readers != NO_GROUP)
+		err = file_share(draft.fd, readers);
 	if (err)
 		return err;
 	return fdatasync(draft.fd) ? -errno : draft_publish(&draft, name);

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
+
+#define NO_GROUP ((gid_t)-1)
 
 /* A new file of mode 0600, which is gone unless it is published. */
 struct draft {
@@ -19,10 +22,14 @@ void draft_deinit(struct draft *draft);
 int draft_publish(struct draft *draft, const char *name);
 
 /*
- * Makes `line` and a newline the content of `name`, with mode 0600. Whatever had that name, a
- * symbolic link included, is replaced and not written through. Logs nothing.
+ * Makes `line` and a newline the content of `name`, which only its owner and `readers` may
+ * read. Whatever had that name, a symbolic link included, is replaced and not written through. Logs
+ * nothing.
  */
-int atomic_file_write(int dir_fd, const char *name, const char *line);
+int atomic_file_write(int dir_fd, const char *name, const char *line, gid_t readers);
+
+/* Lets that group read an open file or folder. */
+int file_share(int fd, gid_t readers);
 
 /* Checks that a file with content can be made in the directory, and leaves none behind. */
 int atomic_file_probe(int dir_fd);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/lock.h"
+#include "base/redaction.h"
 #include "base/text.h"
 #include "board/gauge.h"
 
@@ -170,7 +171,9 @@ static struct reading *reading_new_empty(uint32_t pid, int proc_fd)
 
 	if (fd >= 0 && read(fd, name, COMM_SIZE) > 0)
 		text_trim_end(name);
-	set->service = text_from_bytes(*name ? name : "unknown");
+
+	cleanup(freep) char *service = text_from_bytes(*name ? name : "unknown");
+	set->service = redaction_service(service);
 	set->lack = "its memory has not answered yet";
 	set->is_unseen = true;
 

@@ -17,6 +17,7 @@
 #include "live/watchdog.h"
 #include "report/text_page.h"
 #include "runtime/runtime.h"
+#include "top/service.h"
 
 #define COMMAND "counters"
 #define HZ_MIN 0.001
@@ -33,6 +34,7 @@ struct source {
 
 struct request {
 	pid_list pids;
+	const char *service;
 	pattern_list patterns;
 	uint64_t period_ns; /* 0 unless given */
 	uint32_t count;	    /* 0 for no end */
@@ -44,12 +46,14 @@ struct request {
 };
 
 static const char help[] =
-	"Usage: jitscope counters -p PID[,PID...] [--once | --hz N] [OPTION...] [PATTERN...]\n"
+	"Usage: jitscope counters -p PID[,PID...] | --service NAME [OPTION...] [PATTERN...]\n"
 	"\n"
 	"Prints the counters that HotSpot, Mono or .NET keeps, read from its memory: a table\n"
 	"of values and rates each second, until the processes end. It needs root.\n"
 	"\n"
 	"  -p, --pid PID    the running processes; may be repeated\n"
+	"  --service NAME   those of that service, unit, pod or container; with no -p, on the "
+	"host\n"
 	"  --once           print one sample\n"
 	"  --hz N           samples a second, from 0.001 to 100 (default 1)\n"
 	"  --count N        stop after N samples\n"
@@ -60,13 +64,10 @@ static const char help[] =
 	"With * or ? it must match a whole name, or Section/Name: 'sun.gc.*.used', 'GC/*time'.\n";
 
 static const struct option options[] = {
-	{ "pid", required_argument, NULL, 'p' },
-	{ "once", no_argument, NULL, 'o' },
-	{ "hz", required_argument, NULL, 'z' },
-	{ "count", required_argument, NULL, 'n' },
-	{ "format", required_argument, NULL, 'f' },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
+	{ "pid", required_argument, NULL, 'p' },   { "service", required_argument, NULL, 'S' },
+	{ "once", no_argument, NULL, 'o' },	   { "hz", required_argument, NULL, 'z' },
+	{ "count", required_argument, NULL, 'n' }, { "format", required_argument, NULL, 'f' },
+	{ "help", no_argument, NULL, 'h' },	   { 0 },
 };
 
 static void request_deinit(struct request *request)
@@ -102,6 +103,8 @@ static int parse_option(int option, char **argv, struct request *request)
 	switch (option) {
 	case 'p':
 		return parse_pids(COMMAND, word, &request->pids);
+	case 'S':
+		return parse_service(COMMAND, word, &request->service);
 	case 'o':
 		request->is_once = true;
 		return 0;
@@ -133,8 +136,8 @@ static int request_parse(struct request *request, int argc, char **argv)
 		return err;
 	while (optind < argc)
 		vec_push(&request->patterns, argv[optind++]);
-	if (!request->pids.count)
-		return usage_error(COMMAND, "name the processes with -p");
+	if (!request->pids.count && !request->service)
+		return usage_error(COMMAND, "name the processes with -p or --service");
 	if (request->is_once && (request->period_ns || request->count))
 		return usage_error(COMMAND, "--once goes with neither --hz nor --count");
 	request->count = request->is_once ? 1 : request->count;
@@ -200,8 +203,10 @@ static int request_check_patterns(const struct request *request)
 
 static int request_begin(struct request *request)
 {
-	int err = 0;
+	int err = request->service ? service_select(request->service, &request->pids) : 0;
 
+	if (err)
+		return err;
 	descriptors_raise_limit();
 	request->watchdog = watchdog_new(STALL_S, request->last_words);
 	watchdog_rest(request->watchdog);

@@ -12,15 +12,18 @@
 #include "watch/requirements.h"
 
 static const char help[] =
-	"Usage: jitscope doctor [--format text|json]\n"
+	"Usage: jitscope doctor [--require FEATURES] [--format text|json]\n"
 	"\n"
 	"Checks what this kernel and these privileges allow, and names the mend for each lack.\n"
-	"The exit status is 1 if anything is lacking.\n"
+	"The exit status is 1 if anything but the last two is lacking.\n"
 	"\n"
+	"  --require LIST   the status is 1 only if one of these cannot work: crashes, threads,\n"
+	"                   counters, uprobes, jitdump, trace, host, or a check by its name\n"
 	"  --format FORMAT  text (default) or json\n"
 	"  -h, --help       print this help\n";
 
 static const struct option options[] = {
+	{ "require", required_argument, NULL, 'r' },
 	{ "format", required_argument, NULL, 'f' },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
@@ -33,7 +36,22 @@ enum check {
 	CHECK_ITERATOR,
 	CHECK_UPROBES,
 	CHECK_SAMPLING,
+	CHECK_HOST_PIDS, /* from here on, they count only if they are required */
+	CHECK_CGROUPS,
 	CHECK_COUNT,
+};
+
+#define BIT(check) (1U << CHECK_##check)
+#define FOR_CRASHES (BIT(PRIVILEGES) | BIT(BTF) | BIT(PROGRAMS) | BIT(ITERATOR) | BIT(SAMPLING))
+#define FOR_PROBES (FOR_CRASHES | BIT(UPROBES))
+
+static const struct {
+	const char *name;
+	unsigned checks;
+} features[] = {
+	{ "crashes", FOR_CRASHES },	 { "threads", FOR_CRASHES },
+	{ "counters", BIT(PRIVILEGES) }, { "jitdump", FOR_PROBES },
+	{ "trace", FOR_PROBES },	 { "host", FOR_CRASHES | BIT(HOST_PIDS) | BIT(CGROUPS) },
 };
 
 static const struct {
@@ -46,6 +64,8 @@ static const struct {
 	{ "task-iterator", "BPF task iterators, to attach and to read blocked threads" },
 	{ "uprobes", "uprobes, to follow a runtime's compiler and fatal paths" },
 	{ "sampling", "timer samples, to read running threads" },
+	{ "host-pids", "the host's processes, for watch --all" },
+	{ "cgroup-v2", "cgroup v2, for --cgroup and the names of containers and units" },
 };
 
 static int ignore_record(void *context, void *record, size_t size)
@@ -89,6 +109,8 @@ static void run_checks(json_t *results)
 	cleanup(kernel_freep) struct kernel *kernel = NULL;
 	bool privileged = note(results, CHECK_PRIVILEGES, requirement_privileges());
 
+	note(results, CHECK_HOST_PIDS, requirement_host_pids());
+	note(results, CHECK_CGROUPS, requirement_cgroups());
 	if (!note(results, CHECK_BTF, requirement_btf()) || !privileged)
 		return;
 
@@ -121,7 +143,7 @@ static void print_results(const json_t *results)
 	}
 }
 
-static int doctor_run(bool as_json)
+static int doctor_run(unsigned required, bool as_json)
 {
 	cleanup(json_decrefp) json_t *all = json_object();
 	json_t *results = json_ensure_array(all, "checks");
@@ -132,7 +154,8 @@ static int doctor_run(bool as_json)
 							 "status", "untested"));
 	run_checks(results);
 	for (enum check check = 0; check < CHECK_COUNT; check++)
-		healthy &= member_equals(json_array_get(results, check), "status", "ok");
+		healthy &= !(required >> check & 1) ||
+			   member_equals(json_array_get(results, check), "status", "ok");
 	json_object_set_new(all, "ok", json_boolean(healthy));
 	if (as_json)
 		report_print_json(stdout, all);
@@ -141,9 +164,33 @@ static int doctor_run(bool as_json)
 	return flush_output() || !healthy ? STATUS_FAILED : 0;
 }
 
+static unsigned word_checks(const char *word)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
+		if (!strcasecmp(word, features[i].name))
+			return features[i].checks;
+	for (enum check check = 0; check < CHECK_COUNT; check++)
+		if (!strcasecmp(word, checks[check].name))
+			return 1U << check;
+	return 0;
+}
+
+static int parse_required(const char *list, unsigned *required)
+{
+	cleanup(freep) char *words = xstrdup(list);
+
+	for (char *rest = words, *word; (word = strsep(&rest, ", "));) {
+		if (*word && !word_checks(word))
+			return usage_error("doctor", "--require knows no feature '%s'", word);
+		*required |= word_checks(word);
+	}
+	return *required ? 0 : usage_error("doctor", "--require is empty");
+}
+
 int cmd_doctor(int argc, char **argv)
 {
-	const char *format = "text";
+	unsigned required = 0;
+	bool is_json = false;
 	int option, err = 0;
 
 	opterr = 0;
@@ -151,13 +198,13 @@ int cmd_doctor(int argc, char **argv)
 		if (option == 'h')
 			return print_help(help) ? STATUS_FAILED : 0;
 		if (option == 'f')
-			format = optarg;
+			err = parse_text_or_json("doctor", optarg, &is_json);
+		else if (option == 'r')
+			err = parse_required(optarg, &required);
 		else
 			err = usage_bad_option("doctor", option, argv);
 	}
 	if (!err && optind < argc)
 		err = usage_error("doctor", "unexpected argument '%s'", argv[optind]);
-	if (!err && strcmp(format, "text") != 0 && strcmp(format, "json") != 0)
-		err = usage_error("doctor", "--format takes text or json, not '%s'", format);
-	return err ? STATUS_USAGE : doctor_run(strcmp(format, "json") == 0);
+	return err ? STATUS_USAGE : doctor_run(required ?: FOR_PROBES, is_json);
 }

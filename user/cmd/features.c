@@ -8,6 +8,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "cmd/options.h"
+#include "cmd/outlet_flags.h"
 #include "cmd/trace_flags.h"
 #include "report/view.h"
 
@@ -169,6 +170,8 @@ int feature_parse(const char *command, int option, const char *value, struct wat
 	case OPTION_NO_UPROBES:
 		options->policy.forbids_probes = true;
 		return 0;
+	case OPTION_LOG_FORMAT ... OPTION_READ_GROUP:
+		return outlet_parse(command, option, value, options);
 	case OPTION_CONFIG:
 	case OPTION_CHECK_CONFIG:
 		return 0;
@@ -196,7 +199,7 @@ int feature_check(const char *command, const struct watch_options *options)
 		return usage_error(command, "--token-file needs --listen");
 	if (options->serve.raw_patterns.count && !serve_is_wanted(&options->serve))
 		return usage_error(command, "--metrics-raw needs --listen or --metrics-listen");
-	return 0;
+	return outlet_check(command, options);
 }
 
 void notice_print(const struct report_notice *notice)
@@ -204,6 +207,8 @@ void notice_print(const struct report_notice *notice)
 	const char *state =
 		notice->stage == REPORT_HUNG ? ", whose crash handler has not ended," : "";
 
+	if (notice->is_in_journal && notice->path)
+		return;
 	if (!notice->path)
 		return report_print_text(stderr, notice->report,
 					 &(struct text_options){ .all = true });

@@ -26,6 +26,12 @@ enum feature_option {
 	OPTION_METRICS_RAW,
 	OPTION_TOKEN_FILE,
 	OPTION_AGENT,
+	OPTION_LOG_FORMAT,
+	OPTION_ON_CRASH,
+	OPTION_ON_CRASH_TIMEOUT,
+	OPTION_ON_CRASH_JOBS,
+	OPTION_REDACT,
+	OPTION_READ_GROUP,
 	OPTION_CONFIG,
 	OPTION_CHECK_CONFIG,
 	OPTION_NO_UPROBES, /* from here to the rate limit, a running watcher can change them */
@@ -57,6 +63,12 @@ enum feature_option {
 	{ "metrics-raw", required_argument, NULL, OPTION_METRICS_RAW }, \
 	{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE }, \
 	{ "agent", required_argument, NULL, OPTION_AGENT }, \
+	{ "log-format", required_argument, NULL, OPTION_LOG_FORMAT }, \
+	{ "on-crash", required_argument, NULL, OPTION_ON_CRASH }, \
+	{ "on-crash-timeout", required_argument, NULL, OPTION_ON_CRASH_TIMEOUT }, \
+	{ "on-crash-jobs", required_argument, NULL, OPTION_ON_CRASH_JOBS }, \
+	{ "redact", required_argument, NULL, OPTION_REDACT }, \
+	{ "read-group", required_argument, NULL, OPTION_READ_GROUP }, \
 	{ "config", required_argument, NULL, OPTION_CONFIG }, \
 	{ "check-config", no_argument, NULL, OPTION_CHECK_CONFIG }, \
 	{ "no-uprobes", no_argument, NULL, OPTION_NO_UPROBES }, \
@@ -70,6 +82,12 @@ enum feature_option {
 #define FEATURES_HELP \
 	"  --dir DIR              store reports in DIR/crashes (default " DEFAULT_DIR ")\n" \
 	"  --private              store no names, paths or messages\n" \
+	"  --redact LIST          keep any of args, messages, paths and names out of all output\n" \
+	"  --read-group GROUP     let that group read the reports\n" \
+	"  --log-format FORMAT    each report's entry: text, json on stdout, or journal (default in a unit)\n" \
+	"  --on-crash PROGRAM     run it with the path of each crash's report, and no shell\n" \
+	"  --on-crash-timeout TIME  kill it after that long (default 30s)\n" \
+	"  --on-crash-jobs N      run at most N at once (default 4)\n" \
 	"  --snapshot-on EVENT    store all threads at a signal or a pause, as in TERM,USR1 or 'pause>200ms'\n" \
 	"  --snapshot-cooldown TIME  the least time between two pauses' snapshots (default 1m)\n" \
 	"  --trace OPTIONS        what to trace, as OpenJ9's -Xtrace takes it; '--trace help' lists them\n" \
@@ -98,10 +116,11 @@ enum feature_option {
 	"  -h, --help             print this help\n"
 /* clang-format on */
 
-#define FEATURE_DEFAULTS                                                                    \
-	{                                                                                   \
-		.dir = DEFAULT_DIR, .kernel.ring_bytes = RING_BYTES_DEFAULT,                \
-		.export.dump_limit = DUMP_BYTES_DEFAULT, .trace.cooldown_ns = 60 * NS_PER_S \
+#define FEATURE_DEFAULTS                                                                     \
+	{                                                                                    \
+		.dir = DEFAULT_DIR, .kernel.ring_bytes = RING_BYTES_DEFAULT,                 \
+		.export.dump_limit = DUMP_BYTES_DEFAULT, .trace.cooldown_ns = 60 * NS_PER_S, \
+		.hook = { NULL, 30 * NS_PER_S, 4 }, .read_group = NO_GROUP                   \
 	}
 
 /* `value` must outlive the options. A usage error is logged. */

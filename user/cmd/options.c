@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/moment.h"
+#include "base/redaction.h"
 
 int usage_error(const char *command, const char *format, ...)
 {
@@ -47,6 +48,22 @@ int parse_moment(const char *command, const char *flag, const char *word, uint64
 	return usage_error(command,
 			   "%s takes a time such as 15m, 14:03 or '2026-03-12 14:03', not '%s'",
 			   flag, word);
+}
+
+int parse_service(const char *command, const char *word, const char **ret)
+{
+	*ret = word;
+	return *word ? 0 : usage_error(command, "--service is empty");
+}
+
+int parse_redaction(const char *command, const char *list, unsigned *kinds)
+{
+	*kinds |= redaction_parse(list);
+	if (redaction_parse(list))
+		return 0;
+	return usage_error(
+		command,
+		"--redact takes a list of args, messages, paths and names, or all, not '%s'", list);
 }
 
 int flush_output(void)

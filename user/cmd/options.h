@@ -18,6 +18,10 @@ int parse_text_or_json(const char *command, const char *word, bool *ret_is_json)
 /* Likewise, the value of a --since or an --until. */
 int parse_moment(const char *command, const char *flag, const char *word, uint64_t *ret_ns);
 
+/* Likewise, the value of a --service, and that of a --redact, which is added to `kinds`. */
+int parse_service(const char *command, const char *word, const char **ret);
+int parse_redaction(const char *command, const char *list, unsigned *kinds);
+
 /* Both log a failure to write to stdout. */
 int flush_output(void);
 int print_help(const char *text);

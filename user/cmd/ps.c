@@ -93,6 +93,9 @@ static char *process_cell(const json_t *process, size_t column)
 		return xasprintf("%s %s", member_text(runtime, "name", ""),
 				 member_text(runtime, "version", ""));
 	case CELL_HOME:
+		if (member_text(process, "pod", NULL))
+			return xasprintf("%s/%s", member_text(process, "namespace", "?"),
+					 member_text(process, "pod", ""));
 		return container ? xasprintf("%.12s", container)
 				 : xstrdup(member_text(process, "unit", "-"));
 	case CELL_WORKS:
@@ -112,7 +115,7 @@ static void processes_print_text(const json_t *processes, bool has_plan)
 		{ "UID", 10 },
 		{ "SERVICE", 28 },
 		{ "RUNTIME", 28 },
-		{ "CONTAINER OR UNIT", 28 },
+		{ "POD, CONTAINER OR UNIT", 40 },
 		{ "WORKS", 64 },
 		{ has_plan ? "WOULD" : NULL, 80 },
 		{ 0 },

@@ -121,6 +121,8 @@ static int run_launch(struct run *run, char **command)
 	int err = trace->rights.has_hook ? hook_folder_new(trace->settings, &trace->hook) : 0;
 	struct launch_options launch = { .user = run->user, .hook = trace->hook };
 
+	if (run->options.log_format == LOG_JSON)
+		vec_push(&launch.kept_fds, STDOUT_FILENO);
 	if (trace->hook) {
 		vec_push(&launch.kept_fds, trace->hook->library_fd);
 		vec_push(&launch.kept_fds, trace->hook->plan_fd);

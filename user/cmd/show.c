@@ -3,8 +3,10 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "base/redaction.h"
 #include "cmd/options.h"
 #include "report/private.h"
+#include "report/redact.h"
 
 void show_deinit(struct show *show)
 {
@@ -13,7 +15,7 @@ void show_deinit(struct show *show)
 
 static int show_parse_format(struct show *show, const char *command, const char *word)
 {
-	static const char *const names[] = { "text", "json", "mono" };
+	static const char *const names[] = { "text", "json", "mono", "sentry" };
 
 	for (enum format format = 0; format < ARRAY_SIZE(names); format++) {
 		if (strcmp(word, names[format]) == 0) {
@@ -21,7 +23,7 @@ static int show_parse_format(struct show *show, const char *command, const char 
 			return 0;
 		}
 	}
-	return usage_error(command, "--format takes text, json or mono, not '%s'", word);
+	return usage_error(command, "--format takes text, json, mono or sentry, not '%s'", word);
 }
 
 int show_parse_option(struct show *show, const char *command, int option, char **argv)
@@ -35,6 +37,8 @@ int show_parse_option(struct show *show, const char *command, int option, char *
 	case 'P':
 		show->private = true;
 		return 0;
+	case 'R':
+		return parse_redaction(command, optarg, &show->redaction);
 	case 'g':
 		vec_push(&show->debug_dirs, optarg);
 		return 0;
@@ -57,10 +61,14 @@ void show_print(const struct show *show, json_t *report, FILE *out)
 {
 	if (show->private)
 		report_make_private(report);
+	redaction_add(show->redaction);
+	report_redact(report);
 	if (show->format == FORMAT_JSON)
 		report_print_json(out, report);
 	else if (show->format == FORMAT_MONO)
 		report_print_mono(out, report);
+	else if (show->format == FORMAT_SENTRY)
+		report_print_sentry(out, report);
 	else
 		report_print_text(out, report, &show->text);
 }

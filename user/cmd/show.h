@@ -9,12 +9,14 @@ enum format {
 	FORMAT_TEXT,
 	FORMAT_JSON,
 	FORMAT_MONO,
+	FORMAT_SENTRY,
 };
 
 struct show {
 	enum format format;
 	struct text_options text;
 	bool private;
+	unsigned redaction;
 	bool debuginfod;
 	VEC(const char *) debug_dirs;
 };
@@ -25,6 +27,7 @@ struct show {
 	{ "format", required_argument, NULL, 'f' },    \
 	{ "all", no_argument, NULL, 'a' },             \
 	{ "private", no_argument, NULL, 'P' },         \
+	{ "redact", required_argument, NULL, 'R' },    \
 	{ "debug-dir", required_argument, NULL, 'g' }, \
 	{ "debuginfod", no_argument, NULL, 'i' }
 /* clang-format on */
@@ -33,6 +36,7 @@ struct show {
 #define SHOW_HELP                                                                                 \
 	"  --all            in text, print every frame, thread, register and module\n"            \
 	"  --private        drop names, paths and messages; keep build ids, tokens and offsets\n" \
+	"  --redact LIST    leave out any of args, messages, paths and names\n"                   \
 	"  --debug-dir DIR  name native frames from the debug files in DIR; may be repeated\n"    \
 	"  --debuginfod     also fetch debug files from the servers in $DEBUGINFOD_URLS\n"
 

@@ -5,12 +5,14 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/strbuf.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/options.h"
 #include "cmd/show.h"
 #include "core/core.h"
 #include "live/motion.h"
+#include "top/service.h"
 
 #define COMMAND "threads"
 #define COUNT_MAX 100000
@@ -21,6 +23,7 @@ struct request {
 	uint32_t pid;
 	uint32_t count;	      /* 0 unless given */
 	uint64_t interval_ns; /* likewise */
+	const char *service;
 	const char *core;
 	const char *sysroot;
 	bool help;
@@ -28,22 +31,24 @@ struct request {
 };
 
 static const char help[] =
-	"Usage: jitscope threads -p PID [--count N [--interval T]] [OPTION...]\n"
+	"Usage: jitscope threads -p PID | --service NAME [--count N [--interval T]] [OPTION...]\n"
 	"       jitscope threads --core FILE [--sysroot DIR] [OPTION...]\n"
 	"\n"
 	"Prints every thread's stack. A running process is not stopped, signalled or traced;\n"
 	"reading one needs root.\n"
 	"\n"
 	"  -p, --pid PID    the running process\n"
+	"  --service NAME   or the one runtime of that service, unit, pod or container\n"
 	"  --count N        take N samples, and mark the stacks that did not move\n"
 	"  --interval T     the time between samples, such as 2, 0.5s or 200ms (default 1s)\n"
 	"  --core FILE      a core from the kernel or gcore; it may be compressed with zstd\n"
 	"  --sysroot DIR    where the core's programs and libraries are, in place of /\n"
-	"  --format FORMAT  text (default), json, or mono, as Mono's own crash file\n" SHOW_HELP
+	"  --format FORMAT  text (default), json, mono (as Mono's crash file) or sentry\n" SHOW_HELP
 	"  -h, --help       print this help\n";
 
 static const struct option options[] = {
 	{ "pid", required_argument, NULL, 'p' },
+	{ "service", required_argument, NULL, 'S' },
 	{ "count", required_argument, NULL, 'n' },
 	{ "interval", required_argument, NULL, 't' },
 	{ "core", required_argument, NULL, 'c' },
@@ -86,6 +91,8 @@ static int parse_option(int option, char **argv, struct request *request)
 			return usage_error(COMMAND, "-p takes one process");
 		request->pid = text_to_count(word, INT32_MAX);
 		return request->pid ? 0 : usage_error(COMMAND, "'%s' is not a process id", word);
+	case 'S':
+		return parse_service(COMMAND, word, &request->service);
 	case 'n':
 		request->count = text_to_count(word, COUNT_MAX);
 		if (request->count)
@@ -110,9 +117,9 @@ static int parse_option(int option, char **argv, struct request *request)
 
 static int request_check(const struct request *request)
 {
-	if (!request->pid == !request->core)
-		return usage_error(COMMAND, "give either -p PID or --core FILE");
-	if (request->pid && request->sysroot)
+	if (!!request->pid + !!request->service + !!request->core != 1)
+		return usage_error(COMMAND, "give either -p PID or --core FILE or --service NAME");
+	if (!request->core && request->sysroot)
 		return usage_error(COMMAND, "--sysroot goes with --core");
 	if (request->core && (request->count || request->interval_ns))
 		return usage_error(COMMAND, "--count and --interval go with -p");
@@ -208,6 +215,24 @@ static int run_live(const struct request *request, const struct debug_search *se
 	return err;
 }
 
+static int request_find_service(struct request *request)
+{
+	struct strbuf list = { 0 };
+	pid_list pids = { 0 };
+	int err = service_select(request->service, &pids);
+
+	vec_foreach(pid, &pids) {
+		strbuf_add(&list, "%s%u", list.length ? ", " : "", *pid);
+		request->pid = *pid;
+	}
+	if (pids.count > 1)
+		err = log_fail(-EINVAL,
+			       "'%s' has the processes %s; choose one with -p, or name its pod",
+			       request->service, list.text);
+	vec_deinit(&pids);
+	return err;
+}
+
 int cmd_threads(int argc, char **argv)
 {
 	cleanup(request_deinit) struct request request = { 0 };
@@ -216,6 +241,8 @@ int cmd_threads(int argc, char **argv)
 		return STATUS_USAGE;
 	if (request.help)
 		return print_help(help) ? STATUS_FAILED : 0;
+	if (request.service && request_find_service(&request))
+		return STATUS_FAILED;
 
 	const struct debug_search search = show_debug_search(&request.show);
 	request.show.text.colour = view_wants_colour(stdout);

@@ -30,6 +30,7 @@ static const char help[] =
 	"  --children       and the runtimes among their descendants\n"
 	"  --cgroup PATH    the runtimes in that cgroup or below it\n"
 	"  --all            every runtime on the host (the default)\n"
+	"  --service NAME   of those, only that service, unit, pod or container\n"
 	"  --sort COLUMN    pid, service, runtime, cpu (default), rss, heap, committed, gc,\n"
 	"                   gc-time, jit, exceptions, threads or uptime\n"
 	"  --once           print the table once; it does so too if there is no terminal\n"
@@ -39,6 +40,7 @@ static const char help[] =
 
 static const struct option options[] = {
 	SCOPE_OPTIONS,
+	{ "service", required_argument, NULL, 'S' },
 	{ "sort", required_argument, NULL, 's' },
 	{ "once", no_argument, NULL, 'o' },
 	{ "format", required_argument, NULL, 'f' },
@@ -62,6 +64,8 @@ static int parse_option(int option, char **argv, struct request *request)
 		if (column_parse(word, &request->desk.order.column))
 			return 0;
 		return usage_error(COMMAND, "there is no column '%s' to sort by", word);
+	case 'S':
+		return parse_service(COMMAND, word, &request->desk.service);
 	case 'o':
 		request->is_once = true;
 		return 0;
@@ -104,7 +108,7 @@ static int request_print(struct request *request)
 	if (!request->is_json)
 		sleep(1); /* for the rates */
 	board_refresh(desk->board);
-	table_init(desk->board, desk->order, &table);
+	table_init(desk->board, desk->service, desk->order, &table);
 	if (request->is_json) {
 		cleanup(json_decrefp) json_t *json = json_pack("{si}", "format", 1);
 
@@ -115,7 +119,8 @@ static int request_print(struct request *request)
 		vec_foreach(row, &table.rows)
 			table_print_row(&table, row, 0, &page);
 	} else {
-		log_line("no Mono, HotSpot or .NET process is running");
+		log_line("no Mono, HotSpot or .NET process%s is running",
+			 desk->service ? " of that service" : "");
 	}
 	return flush_output();
 }

@@ -78,6 +78,7 @@ int trace_flags_check(struct watch_options *options)
 
 	rights->has_listener = options->serve.listen.size;
 	rights->is_private = options->private;
+	rights->redaction = options->redaction;
 
 	cleanup(freep) char *problem = trace_settings_check(settings, rights);
 	if (problem)

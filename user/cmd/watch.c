@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <systemd/sd-daemon.h>
 
 #include "base/descriptors.h"
 #include "base/log.h"
@@ -60,6 +61,8 @@ static void watch_on_report(void *context, const struct report_notice *notice)
 	watch->lost_a_report |= !notice->path;
 	if (notice->path || !scope_is_wide(&watch->request.scope))
 		return notice_print(notice);
+	if (notice->is_in_journal)
+		return;
 
 	cleanup(freep) char *headline = report_headline(notice->report);
 	fprintf(stderr, "%s\n", headline);
@@ -169,11 +172,14 @@ static int watch_run(struct watch *watch)
 		watcher_add_scope(watch->watcher, scope);
 	watch_await_ready(watch, is_wide);
 	watcher_check_counters(watch->watcher);
-	if (!watch->stopped)
+	if (!watch->stopped) {
 		log_line("ready; reports go to %s/crashes", options->dir);
+		sd_notify(false, "READY=1");
+	}
 	while (!watch->stopped && (watch->living || is_wide))
 		watcher_step(watch->watcher);
 	watch->stopped = true;
+	sd_notify(false, "STOPPING=1");
 	watcher_finish(watch->watcher);
 	return watch->lost_a_report || watcher_lost_output(watch->watcher) ? -EIO : 0;
 }

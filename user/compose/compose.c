@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "base/host_name.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -12,7 +13,6 @@
 #include "compose/locks.h"
 #include "compose/oom.h"
 #include "compose/threads.h"
-#include "scope/cgroup.h"
 
 /* A verdict at an exit or an exec comes too late to say what the process was like. */
 static const struct rec_death *death_figures(struct capture *capture)
@@ -43,7 +43,6 @@ static json_t *describe_process(const struct scene *scene)
 		}
 	}
 	json_set_int(process, "uid", death->uid);
-	cgroup_describe(input->cgroup, process);
 
 	json_t *runtime = json_ensure_object(process, "runtime");
 	json_set_text(runtime, "name", input->build ? input->build->ops->name : "native");
@@ -154,11 +153,8 @@ static void warn_of_runtime(const struct scene *scene, bool code_is_known, json_
 
 static void describe_origin(uint64_t time_ns, json_t *report)
 {
-	char host[HOST_NAME_MAX + 1] = "";
-
-	gethostname(host, sizeof(host) - 1);
 	json_set_boot_time(report, "time", time_ns);
-	json_set_text(report, "host", host);
+	host_describe(report);
 }
 
 static json_t *scene_report(struct scene *scene)
@@ -186,6 +182,7 @@ static json_t *scene_report(struct scene *scene)
 	warn_of_runtime(scene, code_is_known, report);
 	if (scene->runtime)
 		scene->runtime->ops->describe_process(scene->runtime, report);
+	json_object_update(json_object_get(report, "process"), scene->input->home);
 	compose_locks(scene, threads, report);
 	compose_counters(scene, death_figures(scene->input->capture), crash.time_ns, report);
 	compose_oom(scene, report);

@@ -33,7 +33,7 @@ struct compose_input {
 	const char *unprobed;		   /* why the runtime had no probes, or NULL */
 	uint64_t lost_records;
 	const vitals_list *trail;   /* BPF's samples at the ends of collections, or NULL */
-	const char *cgroup;	    /* or NULL */
+	json_t *home;		    /* as in scope/home.h; or NULL */
 	const struct oom_kill *oom; /* NULL for any other death */
 	const vitals_list *trend;   /* with that: the last hours' samples */
 	struct compose_core *core;  /* NULL unless the source is one */

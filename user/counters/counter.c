@@ -36,6 +36,7 @@ void counter_set_unref(struct counter_set *set)
 	vec_deinit(&set->all);
 	vec_deinit(&set->guards);
 	free(set->service);
+	json_decref(set->home);
 	free(set);
 }
 

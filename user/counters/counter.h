@@ -1,6 +1,7 @@
 /* The counters that one process has: what each is, and where its value lies. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -129,6 +130,7 @@ struct counter_set {
 	bool is_unseen;		       /* or if its memory has never answered */
 	char version[32];
 	char *service;
+	json_t *home; /* as in scope/home.h; or NULL */
 };
 
 struct counter_set *counter_set_new(void);

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/json.h"
+#include "base/redaction.h"
 #include "counters/wording.h"
 
 #define NAME_COLUMNS_MAX 56
@@ -40,6 +41,12 @@ static char *json_encode(json_t *json)
 	return must_alloc(text);
 }
 
+/* A text may be a path or a method's name. */
+static bool counter_is_secret(const struct counter *counter)
+{
+	return counter->is_secret || (counter->type == TYPE_STRING && redacts(REDACT_ANY));
+}
+
 struct sheet *sheet_new(struct counter_set *set, const pattern_list *patterns, bool hides_secrets)
 {
 	struct sheet *sheet = xzalloc(sizeof(*sheet));
@@ -49,14 +56,14 @@ struct sheet *sheet_new(struct counter_set *set, const pattern_list *patterns, b
 	vec_foreach(entry, &set->all) {
 		const struct counter *counter = *entry;
 
-		if (!patterns_select(patterns, counter))
+		if (!patterns_select(patterns, counter) || (hides_secrets && redacts(REDACT_NAMES)))
 			continue;
 		vec_push(&sheet->rows,
 			 (struct row){ .counter = counter,
 				       .key = json_encode(json_string(counter->name)),
 				       .index = counter_index(counter),
 				       .is_text = counter->type == TYPE_STRING,
-				       .is_hidden = hides_secrets && counter->is_secret });
+				       .is_hidden = hides_secrets && counter_is_secret(counter) });
 		json_object_set_new(meta, counter->name,
 				    json_pack("{ss ss ss ss}", "section", counter->section, "type",
 					      counter_type_name(counter->type), "unit",
@@ -92,7 +99,9 @@ bool sheet_fits(const struct sheet *sheet, const struct reading *reading)
 static const char *row_lack(const struct row *row, const struct reading *reading)
 {
 	if (row->is_hidden)
-		return "a program's arguments are not served; 'jitscope counters' shows them";
+		return row->counter->is_secret ? "a program's arguments are not served; 'jitscope "
+						 "counters' shows them"
+					       : "--redact keeps all texts back";
 	return reading->values[row->index].lack;
 }
 
@@ -134,7 +143,10 @@ static json_t *sheet_update_members(struct sheet *sheet, struct reading *reading
 		at += row->size;
 		row->size = members.size - start;
 	}
-	json_set_text(unavailable, "*", sheet->set->lack);
+	json_set_text(unavailable, "*",
+		      redacts(REDACT_NAMES)
+			      ? "--redact keeps back all names, and a program may name a counter"
+			      : sheet->set->lack);
 	bytes_deinit(&sheet->members);
 	sheet->members = members;
 	reading_ref(reading);

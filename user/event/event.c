@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/redaction.h"
 #include "base/signals.h"
 #include "base/text.h"
 
@@ -31,6 +32,24 @@ bool event_decode(const void *bytes, size_t size, struct event *ret)
 	if (head->marks & EVENT_SLASHES)
 		text_dot_class_name(ret->texts[0]);
 	return true;
+}
+
+void event_redact(struct trace_event *event)
+{
+	char *text = (char *)(event + 1);
+	size_t kept = event->text_size, first = strnlen(text, kept);
+
+	/* A method's arguments come after its name. A string among them may be a path. */
+	if (event->point == POINT_METHOD_ENTRY &&
+	    (redacts(REDACT_ARGS) ||
+	     (redacts(REDACT_PATHS) && (memchr(text + first, '/', kept - first) ||
+					memchr(text + first, '\\', kept - first)))))
+		kept = first;
+	if (redacts(REDACT_NAMES)) {
+		memset(event->comm, 0, sizeof(event->comm));
+		kept = event->point == POINT_GC ? kept : 0;
+	}
+	memset(text + kept, 0, event->text_size - kept);
 }
 
 json_t *event_to_json(const struct event *event, uint64_t wall_ns)

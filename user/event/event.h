@@ -20,6 +20,9 @@ static inline size_t event_size(const struct trace_event *head)
 	return sizeof(*head) + head->text_size;
 }
 
+/* Blanks what --redact keeps back. Each event passes it as it comes from the kernel. */
+void event_redact(struct trace_event *event);
+
 static inline bool event_has(const struct event *event, unsigned value)
 {
 	return event->head.marks >> value & 1;

@@ -1,43 +1,18 @@
 #include "live/dump_command.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
+#include "base/child.h"
 #include "base/text.h"
 #include "base/vec.h"
 
 #define MESSAGE_START "jitscope: "
-
-/* In a group of its own, so that its worker can be ended with it. */
-static int command_spawn(struct dump_command *command, char **arguments)
-{
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attributes;
-	sigset_t none;
-
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-	posix_spawn_file_actions_init(&files);
-	posix_spawn_file_actions_adddup2(&files, command->output_fd, STDOUT_FILENO);
-	posix_spawn_file_actions_adddup2(&files, command->message_fd, STDERR_FILENO);
-	posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-	posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-
-	int err = posix_spawn(&command->child, "/proc/self/exe", &files, &attributes, arguments,
-			      environ);
-	posix_spawn_file_actions_destroy(&files);
-	posix_spawnattr_destroy(&attributes);
-	return -err;
-}
 
 int dump_command_init(uint32_t pid, const char *const *flags, struct dump_command *command)
 {
@@ -56,7 +31,8 @@ int dump_command_init(uint32_t pid, const char *const *flags, struct dump_comman
 		vec_push(&arguments, (char *)*flags);
 	while (*flags++);
 
-	int err = command_spawn(command, arguments.items);
+	int err = child_spawn("/proc/self/exe", arguments.items, command->output_fd,
+			      command->message_fd, &command->child);
 	vec_deinit(&arguments);
 	if (err) {
 		command->child = 0;

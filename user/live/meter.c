@@ -4,11 +4,14 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "base/json.h"
+#include "base/redaction.h"
 #include "base/text.h"
 #include "live/builds.h"
 #include "live/maps.h"
 #include "memory/cached.h"
 #include "memory/live.h"
+#include "scope/home.h"
 #include "watch/proc.h"
 
 #define TRIES 4
@@ -27,6 +30,7 @@ struct program {
 	struct runtime *runtime;
 	bool runtime_is_main;
 	char *service;
+	json_t *home;
 	bool has_own_service; /* as the runtime names it */
 	struct reader *reader;
 	uint64_t listed_ns;
@@ -45,6 +49,7 @@ static void program_deinit(struct program *program)
 	runtime_free(program->runtime);
 	reader_free(program->reader);
 	free(program->service);
+	json_decref(program->home);
 	*program = (struct program){ .number = program->number + 1, .memory.fd = -1 };
 }
 
@@ -107,6 +112,7 @@ static void meter_search(struct meter *meter)
 	cleanup(maps_deinit) struct maps maps = { 0 };
 	struct program *program = &meter->program;
 
+	program->home = program->home ?: home_of_process(thread_fd);
 	if (!maps_load(thread_fd, &maps))
 		return;
 	vec_foreach(mapping, &maps.mappings)
@@ -161,7 +167,8 @@ static void program_relist(struct program *program)
 	if (old && old->is_started && (!set->is_started || set->all.count < old->all.count))
 		return;
 	set->program = program->number;
-	set->service = xstrdup(program->service ?: "unknown");
+	set->service = redaction_service(json_get_text(program->home, "service") ?: program->service ?: "unknown");
+	set->home = redacts(REDACT_NAMES) ? NULL : json_incref(program->home);
 	reader_free(program->reader);
 	program->reader = reader_new(set);
 }

@@ -12,7 +12,7 @@
 #include "live/sample_broker.h"
 #include "live/watchdog.h"
 #include "report/query.h"
-#include "scope/cgroup.h"
+#include "scope/home.h"
 
 #define TRIES 8
 #define STALL_S 10
@@ -27,7 +27,7 @@ void sample_free(struct sample *sample)
 	capture_deinit(&sample->capture);
 	maps_deinit(&sample->maps);
 	live_memory_deinit(&sample->memory);
-	free(sample->cgroup);
+	json_decref(sample->home);
 	closep(&sample->root_fd);
 	vec_deinit(&sample->ended);
 	vec_deinit(&sample->unread);
@@ -118,8 +118,8 @@ static int sample_read_address_space(struct sample *sample)
 	cleanup(closep) int thread_fd = proc_open_thread(sample->live->proc_fd);
 	struct proc_status status;
 
-	free(sample->cgroup);
-	sample->cgroup = cgroup_of_process(thread_fd);
+	json_decref(sample->home);
+	sample->home = home_of_process(thread_fd);
 	closep(&sample->root_fd);
 	sample->root_fd = openat(thread_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (!maps_load(thread_fd, &sample->maps) || proc_read_status(thread_fd, &status) ||
@@ -294,7 +294,7 @@ struct summary_source sample_source(struct sample *sample, const struct debug_se
 			   .mappings = &sample->maps.mappings,
 			   .files = { sample_open_file, sample, sample->root_fd, &sample->search },
 			   .live = &sample->memory.memory,
-			   .cgroup = sample->cgroup,
+			   .home = sample->home,
 			   .has_run_on = sample_has_run_on,
 			   .context = sample },
 		.amend = sample_amend,

@@ -15,7 +15,7 @@ struct sample {
 	uint64_t real_time_ns; /* when it began, as files are stamped */
 	struct debug_search search;
 	int root_fd;
-	char *cgroup;
+	json_t *home;
 	struct side_files side_files;
 	int broker; /* in the worker */
 

@@ -34,7 +34,7 @@ static const struct rule frame_rules[] = {
 	KEEP("kind", TERM), KEEP("address", HEX), KEEP("offset", HEX), KEEP("module_offset", HEX),
 	KEEP("mvid", HEX), KEEP("token", HEX), KEEP("il_offset", HEX), KEEP("compiled", TERM),
 	KEEP("interrupted", NUMBER), KEEP("inlined", NUMBER), KEEP("signal_frame", NUMBER),
-	KEEP("wrapper", NUMBER), KEEP("from_exception", NUMBER), KEEP("bytes", NUMBER),
+	KEEP("wrapper", NUMBER), KEEP("funclet", NUMBER), KEEP("from_exception", NUMBER), KEEP("bytes", NUMBER),
 	KEEP("bytecode_index", NUMBER), KEEP("native_method", NUMBER), KEEP("imprecise", NUMBER), KEEP("hidden", NUMBER),
 	{ "repeat", OBJECT, RULES(KEEP("count", NUMBER), KEEP("frames", NUMBER)) },
 	{ 0 },
@@ -122,7 +122,7 @@ static const struct rule oom_rules[] = {
 
 static const struct rule report_rules[] = {
 	KEEP("format", NUMBER), KEEP("id", HEX), KEEP("time", TERM), KEEP("fingerprint", TERM),
-	KEEP("complete", NUMBER),
+	KEEP("complete", NUMBER), KEEP("redacted", TERM),
 	{ "tool", OBJECT, RULES(KEEP("name", TERM), KEEP("version", TERM)) },
 	{ "process", OBJECT, process_rules },
 	{ "cause", OBJECT, cause_rules },

@@ -12,6 +12,8 @@
 #include "report/text_table.h"
 #include "report/throttle.h"
 
+#define ID_START_MIN 4 /* so that a service such as "db" is taken for no container's id */
+
 static const char *const titles[] = { "", "FINGERPRINT", "SERVICE", "CAUSE", "HOUR", "DAY" };
 
 static bool fingerprint_starts_with(const json_t *summary, const char *start)
@@ -22,13 +24,25 @@ static bool fingerprint_starts_with(const json_t *summary, const char *start)
 	       (strchr(whole, ':') && text_starts_with(strchr(whole, ':') + 1, start));
 }
 
-static bool service_matches(const json_t *summary, const char *pattern)
+static bool name_matches(const char *pattern, const char *name)
 {
-	const json_t *process = json_object_get(summary, "process");
+	return name && !fnmatch(pattern, name, 0);
+}
 
-	return !fnmatch(pattern, report_service(summary) ?: "", 0) ||
-	       !fnmatch(pattern, member_text(process, "unit", ""), 0) ||
-	       text_starts_with(member_text(process, "container_id", ""), pattern);
+bool service_matches(const char *pattern, const char *service, const json_t *home)
+{
+	const char *space = member_text(home, "namespace", ""),
+		   *pod = member_text(home, "pod", NULL);
+	cleanup(freep) char *full_service = xasprintf("%s/%s", space, service ?: "");
+	cleanup(freep) char *full_pod = xasprintf("%s/%s", space, pod ?: "");
+
+	return name_matches(pattern, service) || name_matches(pattern, pod) ||
+	       name_matches(pattern, member_text(home, "unit", NULL)) ||
+	       name_matches(pattern, member_text(home, "image", NULL)) ||
+	       (*space &&
+		(name_matches(pattern, full_service) || name_matches(pattern, full_pod))) ||
+	       (strlen(pattern) >= ID_START_MIN &&
+		text_starts_with(member_text(home, "container_id", ""), pattern));
 }
 
 static bool cause_matches(const json_t *cause, const char *word)
@@ -45,7 +59,8 @@ static bool filter_takes(const struct report_filter *filter, const json_t *summa
 
 	member_time(summary, "time", &time_us);
 	return (!filter->fingerprint || fingerprint_starts_with(summary, filter->fingerprint)) &&
-	       (!filter->service || service_matches(summary, filter->service)) &&
+	       (!filter->service || service_matches(filter->service, report_service(summary),
+						    json_object_get(summary, "process"))) &&
 	       (!filter->cause ||
 		cause_matches(json_object_get(summary, "cause"), filter->cause)) &&
 	       (!filter->since_ns || time_us >= (int64_t)(filter->since_ns / NS_PER_US)) &&

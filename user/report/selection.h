@@ -9,7 +9,7 @@
 /* What is NULL or 0 takes all. */
 struct report_filter {
 	const char *fingerprint; /* its start, with or without the version */
-	const char *service;	 /* a pattern, for the unit and the container too */
+	const char *service;	 /* as service_matches() takes it */
 	const char *cause;	 /* a kind, a signal or an exception's type */
 	uint64_t since_ns, until_ns;
 };
@@ -35,3 +35,6 @@ enum grouping grouping_parse(const char *word);
 json_t *summaries_group(const json_t *summaries, enum grouping grouping, const json_t *drops);
 
 void groups_print_text(FILE *out, const json_t *groups, enum grouping grouping, bool colour);
+
+/* What --service means, for a process with that service and those members of scope/home.h. */
+bool service_matches(const char *pattern, const char *service, const json_t *home);

@@ -18,7 +18,7 @@
 #define SUFFIX ".json"
 #define NAME_THE_DIR "name the directory that the watcher used with --dir"
 #define NEEDS_READ_ACCESS \
-	"no privilege is needed but read access, so use sudo or the owner's account"
+	"no privilege is needed but read access, so use sudo, or join the watcher's --read-group"
 
 enum {
 	ID_LENGTH_MAX = 64
@@ -27,6 +27,7 @@ enum {
 struct store {
 	char *path; /* DIR/crashes */
 	int fd;	    /* -1 if it does not exist */
+	gid_t readers;
 	bool is_silent;
 };
 
@@ -144,6 +145,7 @@ int store_open(const char *dir, bool create, struct store **ret)
 		length--;
 	store->path = xasprintf("%.*s/crashes", (int)length, dir);
 	store->fd = -1;
+	store->readers = NO_GROUP;
 	if (!*dir)
 		return log_fail(-ENOENT,
 				"the directory for reports has an empty name; check --dir");
@@ -179,6 +181,38 @@ char *store_path(const struct store *store, const char *id)
 	return xasprintf("%s/%s" SUFFIX, store->path, id);
 }
 
+static void store_share_file(const struct store *store, const char *name)
+{
+	cleanup(closep) int fd =
+		openat(store->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
+
+	/* One with another name too may be any file of the host's. */
+	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1)
+		file_share(fd, store->readers);
+}
+
+int store_share(struct store *store, gid_t readers)
+{
+	cleanup(names_deinit) name_vec ids = { 0 };
+	int err = file_share(store->fd, readers) ?: store_ids(store, &ids);
+
+	if (err)
+		return log_errno(err, "cannot let group %u read %s", readers, store->path);
+	store->readers = readers;
+	vec_foreach(id, &ids) {
+		cleanup(freep) char *name = xasprintf("%s" SUFFIX, *id);
+
+		store_share_file(store, name);
+	}
+	return 0;
+}
+
+int store_write_file(struct store *store, const char *name, const char *line)
+{
+	return atomic_file_write(store->fd, name, line, store->readers);
+}
+
 int store_write(struct store *store, const json_t *report)
 {
 	const char *id = member_text(report, "id", NULL);
@@ -192,7 +226,7 @@ int store_write(struct store *store, const json_t *report)
 		return -EINVAL;
 	if (strlen(text) >= REPORT_BYTES_MAX)
 		return -EFBIG;
-	return atomic_file_write(store->fd, name, text);
+	return store_write_file(store, name, text);
 }
 
 void store_remove(struct store *store, const char *id)

@@ -7,6 +7,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/alloc.h"
 #include "report/history.h"
@@ -20,6 +21,9 @@ struct store;
 int store_open(const char *dir, bool create, struct store **ret);
 void store_free(struct store *store);
 DEFINE_CLEANUP(struct store *, store_free)
+
+/* Lets that group read the reports that are there and those to come. Logs its failure. */
+int store_share(struct store *store, gid_t readers);
 
 /* From now on it logs nothing, for a reader that tells its own clients. */
 void store_silence(struct store *store);
@@ -35,6 +39,9 @@ char *store_path(const struct store *store, const char *id);
  * nothing. -EINVAL: no valid id; -EFBIG: past REPORT_BYTES_MAX.
  */
 int store_write(struct store *store, const json_t *report);
+
+/* Likewise, a file that is no report. */
+int store_write_file(struct store *store, const char *name, const char *line);
 
 /* Takes back what store_write() wrote. */
 void store_remove(struct store *store, const char *id);

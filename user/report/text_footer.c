@@ -70,13 +70,15 @@ static void page_add_identity(struct page *page, const json_t *report)
 	const char *fingerprint = member_text(report, "fingerprint", NULL);
 	bool private = member_is_true(report, "private");
 
-	if (!id && !fingerprint && !private)
+	if (!id && !fingerprint && !private && !member_text(report, "redacted", NULL))
 		return;
 	page_label(page, "Report", ",");
 	if (id)
 		page_item(page, "%s", id);
 	if (fingerprint)
 		page_item(page, "fingerprint %s", fingerprint);
+	if (member_text(report, "redacted", NULL))
+		page_item(page, "redacted: %s", member_text(report, "redacted", ""));
 	if (private)
 		page_item(page, "private: no names, paths or messages");
 	page_end_line(page);

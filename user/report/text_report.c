@@ -165,6 +165,8 @@ static void page_add_what(struct page *page, const json_t *report)
 static void page_add_home(struct page *page, const json_t *process)
 {
 	const char *container = member_text(process, "container_id", NULL);
+	const char *name = member_text(process, "container_name", ""),
+		   *pod = member_text(process, "pod", NULL);
 	const char *unit = member_text(process, "unit", "");
 	const char *cgroup = page->all ? member_text(process, "cgroup", NULL) : NULL;
 	bool is_service = !strcmp(strrchr(unit, '.') ?: "", ".service");
@@ -172,8 +174,13 @@ static void page_add_home(struct page *page, const json_t *process)
 	if (!container && !is_service && !cgroup)
 		return;
 	page_label(page, "In", ",");
+	if (pod)
+		page_item(page, "pod %s/%s", member_text(process, "namespace", "?"), pod);
 	if (container)
-		page_item(page, "container %.*s", page->all ? INT_MAX : SHORT_ID_LENGTH, container);
+		page_item(page, "container %s%s%.*s", name, *name ? " " : "",
+			  page->all ? INT_MAX : SHORT_ID_LENGTH, container);
+	if (member_text(process, "image", NULL))
+		page_item(page, "image %s", member_text(process, "image", ""));
 	if (is_service || (page->all && *unit))
 		page_item(page, "unit %s", unit);
 	if (cgroup)

@@ -5,7 +5,6 @@
 #include <sys/file.h>
 #include <sys/param.h>
 
-#include "base/atomic_file.h"
 #include "base/hash.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -154,6 +153,6 @@ void throttle_save(struct throttle *throttle, struct store *store)
 		counts_add(counts, key, json_integer_value(count));
 
 	cleanup(freep) char *text = must_alloc(json_dumps(counts, JSON_COMPACT));
-	if (atomic_file_write(store_fd(store), DROPS_FILE, text) == 0)
+	if (store_write_file(store, DROPS_FILE, text) == 0)
 		json_decref(take_ptr(throttle->unsaved));
 }

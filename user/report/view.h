@@ -29,3 +29,6 @@ void report_print_json(FILE *out, const json_t *report);
 
 /* The report as Mono's own mono_crash.*.json has it. */
 void report_print_mono(FILE *out, const json_t *report);
+
+/* The report as an event of Sentry's, on one line. */
+void report_print_sentry(FILE *out, const json_t *report);

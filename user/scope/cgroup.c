@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/vfs.h>
 
-#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "target/mapping.h"
@@ -148,14 +147,4 @@ char *cgroup_container_id(const char *path)
 				return xstrdup(word);
 	}
 	return NULL;
-}
-
-void cgroup_describe(const char *path, json_t *process)
-{
-	cleanup(freep) char *unit = cgroup_unit(path);
-	cleanup(freep) char *container = cgroup_container_id(path);
-
-	json_set_text(process, "cgroup", path);
-	json_set_text(process, "unit", unit);
-	json_set_text(process, "container_id", container);
 }

@@ -1,8 +1,6 @@
 /* Control groups: their members, and what their paths tell of a process. Results are malloc'ed. */
 #pragma once
 
-#include <jansson.h>
-
 #include "watch/proc.h"
 
 /* Takes the folder of a cgroup v2, or its path below their mount. Logs its failure. */
@@ -16,6 +14,3 @@ char *cgroup_from_parts(const void *parts, size_t size);
 char *cgroup_of_process(int proc_fd);
 char *cgroup_unit(const char *path);
 char *cgroup_container_id(const char *path);
-
-/* Sets `cgroup`, `unit` and `container_id`. */
-void cgroup_describe(const char *path, json_t *process);

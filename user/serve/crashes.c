@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/lock.h"
+#include "report/redact.h"
 #include "report/view.h"
 
 #define LISTED_MAX 1000
@@ -20,8 +21,10 @@ static struct reply reply_with_list(struct site *site)
 
 	size_t total = json_array_size(all);
 	json_t *newest = json_array();
-	for (size_t i = 0; i < total && i < LISTED_MAX; i++)
+	for (size_t i = 0; i < total && i < LISTED_MAX; i++) {
 		json_array_append(newest, json_array_get(all, total - 1 - i));
+		report_redact(json_array_get(newest, i));
+	}
 	return reply_with_json(json_pack("{sI sI so}", "total", (json_int_t)total, "unreadable",
 					 (json_int_t)unreadable, "crashes", newest));
 }
@@ -39,6 +42,8 @@ static struct reply reply_with_report(struct site *site, const char *id, bool as
 		return reply_with_error(
 			MHD_HTTP_INTERNAL_SERVER_ERROR,
 			"report %s cannot be read; 'jitscope crashes show' says why", id);
+	/* It may have been stored without --redact. */
+	report_redact(report);
 	body_open(&body);
 	if (as_text) {
 		store_history(site->store, report, &text.history);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/version.h"
 #include "runtime/runtime.h"
 
@@ -13,6 +14,7 @@ static const struct family
 	build = { "jitscope_build", FAMILY_INFO, "The version of jitscope." },
 	info = { "jitscope_process", FAMILY_INFO, "The process that is this replica of the service now." },
 	up = { "jitscope_process_up", FAMILY_GAUGE, "0 if the process's memory does not answer, and its other series are left out." },
+	degraded = { "jitscope_process_degraded", FAMILY_GAUGE, "1 if its runtime cannot be read, or has no probes for its pauses." },
 	start = { "jitscope_process_start_time_seconds", FAMILY_GAUGE, "When it started, since 1970." },
 	resident = { "jitscope_process_resident_bytes", FAMILY_GAUGE, "Its memory that is resident." },
 	cpu = { "jitscope_process_cpu_seconds", FAMILY_COUNTER, "Its CPU time." },
@@ -33,6 +35,7 @@ static void series_add_runtime(struct series *series, const struct board_entry *
 	};
 
 	ops->add_metrics(&measures, series);
+	series_add(series, &degraded, NULL, !reading->set->all.count || !measures.pauses);
 	if (entry->has_tally && entry->roles >> ROLE_COMPILED & 1)
 		series_add(series, &compilations, NULL, (double)entry->tally.compilations);
 	vec_foreach(counter, &reading->set->all)
@@ -53,7 +56,11 @@ static void series_add_process(struct series *series, const struct board_entry *
 	series->labels = LABELS("service", set->service, "replica", replica);
 	series_add(series, &info,
 		   LABELS("pid", pid, "runtime", counter_set_runtime_name(set), "version",
-			  set->version),
+			  set->version, "container_name",
+			  json_get_text(set->home, "container_name"), "container_image",
+			  json_get_text(set->home, "image"), "k8s_pod_name",
+			  json_get_text(set->home, "pod"), "k8s_namespace_name",
+			  json_get_text(set->home, "namespace")),
 		   1);
 	series_add(series, &up, NULL, entry->state == STATE_RUNNING);
 	series_add(series, &start, NULL, (double)start_s);

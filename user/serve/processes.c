@@ -1,10 +1,10 @@
 #include "serve/processes.h"
 
-#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/host_name.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -14,12 +14,16 @@
 
 static json_t *entry_describe(const struct board_entry *entry)
 {
+	static const char *const home_keys[] = { "unit", "container_name", "image", "pod",
+						 "namespace" };
 	static const char *const states[] = { "running", "stalled", "ended" };
 	const struct counter_set *set = entry->reading->set;
 	json_t *json = json_object();
 
 	json_set_int(json, "pid", entry->pid);
 	json_set_text(json, "service", set->service);
+	for (size_t i = 0; i < ARRAY_SIZE(home_keys); i++)
+		json_set_text(json, home_keys[i], json_get_text(set->home, home_keys[i]));
 	json_set_int(json, "replica", entry->replica);
 	json_set_boot_time(json, "start_time", entry->start_ns);
 
@@ -40,12 +44,10 @@ static json_t *entry_describe(const struct board_entry *entry)
 
 json_t *processes_describe(const board_entries *entries)
 {
-	char host[HOST_NAME_MAX + 1] = "";
 	json_t *json = json_object();
 
-	gethostname(host, sizeof(host) - 1);
 	json_set_boot_time(json, "time", clock_now_ns());
-	json_set_text(json, "host", host);
+	host_describe(json);
 	json_set_text(json, "version", JITSCOPE_VERSION);
 
 	json_t *processes = json_ensure_array(json, "processes");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/redaction.h"
 #include "live/dump_command.h"
 
 #define DUMPS_MAX 2
@@ -16,8 +17,11 @@ static struct reply reply_has_ended(const struct board_entry *entry)
 
 static struct reply dump_make(struct site *site, const struct board_entry *entry, bool as_text)
 {
+	cleanup(freep) char *kinds = redaction_list(0);
+	cleanup(freep) char *redact = *kinds ? xasprintf("--redact=%s", kinds) : NULL;
 	const char *flags[] = { as_text ? "--format=text" : "--format=json",
-				site->private ? "--private" : NULL, NULL };
+				site->private ? "--private" : redact, site->private ? redact : NULL,
+				NULL };
 	cleanup(dump_command_deinit) struct dump_command command;
 	uint64_t deadline_ns = clock_now_ns() + LIMIT_S * NS_PER_S, serial = 0;
 	int err = dump_command_init(entry->pid, flags, &command);

@@ -94,7 +94,7 @@ int token_keep_in(const char *dir, char **ret)
 	if (token_reuse(dir_fd, ret))
 		return 0;
 
-	int err = token_make(&token) ?: atomic_file_write(dir_fd, FILE_NAME, token);
+	int err = token_make(&token) ?: atomic_file_write(dir_fd, FILE_NAME, token, NO_GROUP);
 	if (err)
 		return log_errno(err, "cannot write %s/" FILE_NAME ", and no --token-file is given",
 				 dir);

@@ -5,7 +5,8 @@
 #include "live/builds.h"
 #include "live/maps.h"
 #include "runtime/inspection.h"
-#include "scope/cgroup.h"
+#include "scope/home.h"
+#include "watch/proc.h"
 
 #define NO_SITE "no place to probe was found in this build, which may be stripped"
 
@@ -95,7 +96,7 @@ json_t *abilities_describe(struct abilities *abilities, const struct board_entry
 {
 	cleanup(closep) int proc_fd = proc_open(entry->pid, entry->start_ns);
 	cleanup(closep) int thread_fd = proc_open_thread(proc_fd);
-	cleanup(freep) char *cgroup = cgroup_of_process(proc_fd);
+	cleanup(json_decrefp) json_t *home = home_of_process(proc_fd);
 	cleanup(maps_deinit) struct maps maps = { 0 };
 	const struct counter_set *set = entry->reading->set;
 	const struct runtime_build *build = NULL;
@@ -118,7 +119,7 @@ json_t *abilities_describe(struct abilities *abilities, const struct board_entry
 	json_set_text(json, "exe", exe);
 	json_set_text(json_ensure_object(json, "runtime"), "name", counter_set_runtime_name(set));
 	json_set_text(json_ensure_object(json, "runtime"), "version", set->version);
-	cgroup_describe(cgroup, json);
+	json_object_update(json, home);
 	json_ensure_array(json, "works");
 	json_ensure_object(json, "lacks");
 	if (build)
@@ -127,7 +128,9 @@ json_t *abilities_describe(struct abilities *abilities, const struct board_entry
 		ability_add(json, "frames",
 			    maps.mappings.count ? NULL : "its memory does not answer");
 	if (policy)
-		describe_plan(policy, &(struct applicant){ set->ops, exe, cgroup, proc_fd }, build,
-			      json);
+		describe_plan(policy,
+			      &(struct applicant){ set->ops, exe, json_get_text(home, "cgroup"),
+						   proc_fd },
+			      build, json);
 	return json;
 }

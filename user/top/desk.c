@@ -94,7 +94,7 @@ static int session_draw(struct session *session)
 	if (desk->census)
 		census_step(desk->census);
 	table_deinit(&desk->table);
-	table_init(desk->board, desk->order, &desk->table);
+	table_init(desk->board, desk->service, desk->order, &desk->table);
 	screen_clear();
 
 	bool is_due_soon = session->view->draw(session->state, desk, 1, inner_height());

@@ -10,6 +10,7 @@ struct desk {
 	struct board *board;
 	struct census *census; /* NULL if the scope is only the named processes */
 	const char *dir;       /* of the crash reports */
+	const char *service;   /* the only one to show, or NULL */
 	struct order order;
 
 	struct table table;

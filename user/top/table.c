@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "runtime/runtime.h"
+#include "top/service.h"
 
 #define RATE_SPAN_NS (2500 * NS_PER_MS)
 #define RATE_SPAN_MIN_NS (500 * NS_PER_MS) /* CPU time comes in steps of 10 ms */
@@ -152,11 +153,19 @@ static int rows_compare(const void *first, const void *second, void *context)
 		       rows_compare_column(a, b, COLUMN_PID);
 }
 
-void table_init(struct board *board, struct order order, struct table *ret)
+void table_init(struct board *board, const char *service, struct order order, struct table *ret)
 {
 	struct table table = { .order = order };
+	size_t kept = 0;
 
 	board_list(board, &table.entries);
+	vec_foreach(entry, &table.entries) {
+		if (service_has_entry(service, entry))
+			table.entries.items[kept++] = *entry;
+		else
+			reading_unref(entry->reading);
+	}
+	table.entries.count = kept;
 	vec_foreach(entry, &table.entries)
 		if (entry->state != STATE_ENDED ||
 		    clock_now_ns() < entry->vitals.time_ns + ENDED_SHOWN_NS)

@@ -50,8 +50,8 @@ struct table {
 	struct order order;
 };
 
-/* Takes the board's processes as they are now, but for those that ended a while ago. */
-void table_init(struct board *board, struct order order, struct table *ret);
+/* Takes the processes of that service, or with NULL all, but for those that ended a while ago. */
+void table_init(struct board *board, const char *service, struct order order, struct table *ret);
 void table_deinit(struct table *table);
 
 /* These leave out the columns that do not fit in `width`, unless that is 0. */

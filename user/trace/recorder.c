@@ -72,6 +72,7 @@ static void event_assemble(const struct held_slot *first, size_t left, recorded_
 	}
 	if (head.marks & EVENT_MINIMAL)
 		memset(((struct trace_event *)bytes)->values, 0, sizeof(head.values));
+	event_redact((struct trace_event *)bytes);
 	vec_push(list,
 		 (struct recorded){ first->key.process_key, first->key.buffer == BUFFER_EXCEPTION,
 				    (struct trace_event *)take_ptr(bytes) });

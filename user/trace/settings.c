@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/redaction.h"
 
 #define BUFFER_BYTES_DEFAULT (16 << 10)
 #define ACTIONS_THAT_TOUCH (ACTIONS_THAT_KILL | ACTION_COREDUMP | ACTION_HEAPDUMP)
@@ -116,6 +117,18 @@ static const char *first_that_stores(const struct trace_settings *settings)
 	return storing ? action_name(storing) : NULL;
 }
 
+static const char *first_unredacted(const struct trace_settings *settings, unsigned redaction)
+{
+	cleanup(freep) struct method_rule *rules = xzalloc(METHOD_RULES_MAX * sizeof(*rules));
+	unsigned whole = ACTION_COREDUMP | ACTION_HEAPDUMP |
+			 (redaction & REDACT_NAMES ? ACTION_JSTACKTRACE : 0);
+
+	if (redaction && trace_settings_actions(settings) & whole)
+		return action_name(trace_settings_actions(settings) & whole);
+	return redaction & REDACT_NAMES && trace_settings_rules(settings, rules) ? "tracing methods"
+										 : NULL;
+}
+
 char *trace_settings_check(const struct trace_settings *settings, const struct trace_rights *rights)
 {
 	unsigned used = trace_settings_actions(settings);
@@ -133,6 +146,9 @@ char *trace_settings_check(const struct trace_settings *settings, const struct t
 	if (rights->is_private && first_that_stores(settings))
 		return xasprintf("%s gives out names, which --private forbids",
 				 first_that_stores(settings));
+	if (first_unredacted(settings, rights->redaction))
+		return xasprintf("%s gives out what --redact keeps back",
+				 first_unredacted(settings, rights->redaction));
 	if (trace_settings_points(settings, TO_EXTERNAL) && !rights->has_listener)
 		return xstrdup("external= goes to the event stream, so the watcher needs --listen");
 	return NULL;

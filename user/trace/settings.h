@@ -71,6 +71,7 @@ struct trace_rights {
 	bool may_touch;
 	bool has_listener;
 	bool is_private;
+	unsigned redaction;
 	const char *lacks_heap_dump; /* the runtime that is in scope and offers none, or NULL */
 };
 

@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/host_name.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/strbuf.h"
@@ -147,10 +148,8 @@ static struct writer *writer_make(int fd, const char *options)
 	cleanup(json_decrefp) json_t *header =
 		json_pack("{s{ss ss}}", "tool", "name", "jitscope", "version", JITSCOPE_VERSION);
 	struct writer *writer = xzalloc(sizeof(*writer));
-	char host[HOST_NAME_MAX + 1] = "";
 
-	gethostname(host, sizeof(host) - 1);
-	json_set_text(header, "host", host);
+	host_describe(header);
 	json_set_boot_time(header, "time", clock_now_ns());
 	json_set_text(header, "options", options);
 	if (json_dumpb(header, NULL, 0, JSON_COMPACT) > TRACE_BLOCK * 6)

@@ -112,8 +112,9 @@ static void dying_publish(struct dying *dying, struct subject *subject, enum rep
 		dying->is_dropped = !publisher_admit(&subject->context->publisher, dying->report);
 	if (!dying->is_dropped)
 		publisher_publish(&subject->context->publisher, &subject->process, stage,
-				  dying->report);
+				  dying->was_told, dying->report);
 	dying->stored = true;
+	dying->was_told |= stage != REPORT_EARLY;
 }
 
 static uint64_t death_hung_ns(const struct rec_death *death)

@@ -14,7 +14,7 @@ struct dying {
 	size_t composed_threads;
 	json_t *report; /* NULL if the death deserves none */
 	bool stored;
-	bool is_counted;
+	bool is_counted, was_told;
 	bool is_dropped; /* by the rate limit */
 	bool hung;
 };

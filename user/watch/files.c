@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/redaction.h"
 
 #define KEY_SIZE offsetof(struct mapped_file, fd)
 #define HEAD_BYTES 4096
@@ -122,7 +123,7 @@ void files_examine(struct files *files, const struct mapped_file *file, const ch
 	int err = inspection_run(entry->file.fd, files->needs, &found);
 	if (err == -EBADMSG)
 		log_line("%s counts as no runtime, since reading it failed or took too long",
-			 path ?: "a mapped file");
+			 redaction_path(path));
 	entry->build = found.build;
 	if (found.book)
 		entry_register(files, entry, found.book);

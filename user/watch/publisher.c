@@ -10,6 +10,7 @@
 #include "report/file.h"
 #include "report/fingerprint.h"
 #include "report/private.h"
+#include "report/redact.h"
 
 /* The process's own pid, so that watchers in different pid namespaces agree. */
 static uint64_t report_id(const struct rec_process *process, uint64_t serial)
@@ -33,6 +34,7 @@ void publisher_seal(struct publisher *publisher, const struct rec_process *proce
 	report_add_fingerprint(report);
 	if (publisher->private)
 		report_make_private(report);
+	report_redact(report);
 }
 
 bool publisher_admit(struct publisher *publisher, const json_t *report)
@@ -45,11 +47,11 @@ bool publisher_admit(struct publisher *publisher, const json_t *report)
 }
 
 void publisher_publish(struct publisher *publisher, const struct rec_process *process,
-		       enum report_stage stage, json_t *report)
+		       enum report_stage stage, bool was_told, json_t *report)
 {
 	cleanup(freep) char *path = store_path(publisher->store, json_get_text(report, "id"));
 	int err = store_write(publisher->store, report);
-	struct report_notice notice = { report, stage, process, err ? NULL : path };
+	struct report_notice notice = { report, stage, process, err ? NULL : path, false };
 
 	keeper_make_room(publisher->keeper);
 	if (publisher->board && !err)
@@ -61,5 +63,18 @@ void publisher_publish(struct publisher *publisher, const struct rec_process *pr
 	lock_scope(&publisher->lock);
 	if (err)
 		log_errno(err, "cannot store the report %s", path);
+	if (!was_told)
+		notice.is_in_journal = crash_log_write(publisher->log_format, report, notice.path);
+	if (!was_told && !err && publisher->hook && stage != REPORT_SNAPSHOT)
+		crash_hook_post(publisher->hook, process->pid, path);
 	publisher->notify(publisher->context, &notice);
+}
+
+void publisher_end_hook(struct publisher *publisher)
+{
+	pthread_mutex_lock(&publisher->lock);
+
+	struct crash_hook *hook = take_ptr(publisher->hook);
+	pthread_mutex_unlock(&publisher->lock);
+	crash_hook_free(hook);
 }

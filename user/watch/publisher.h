@@ -6,6 +6,8 @@
 
 #include "base/shared.h"
 #include "board/board.h"
+#include "watch/crash_hook.h"
+#include "watch/crash_log.h"
 #include "watch/keeper.h"
 
 enum report_stage {
@@ -20,6 +22,7 @@ struct report_notice {
 	enum report_stage stage;
 	const struct rec_process *process;
 	const char *path; /* NULL if it could not be stored, which has been logged */
+	bool is_in_journal;
 };
 
 struct publisher {
@@ -28,8 +31,10 @@ struct publisher {
 	void (*notify)(void *context, const struct report_notice *notice); /* one call at a time */
 	void *context;
 	pthread_mutex_t lock;
-	struct board *board;   /* which is told too; or NULL */
-	struct keeper *keeper; /* it comes with the store */
+	struct board *board; /* which is told too; or NULL */
+	enum log_format log_format;
+	struct crash_hook *hook; /* or NULL */
+	struct keeper *keeper;	 /* it comes with the store */
 };
 
 /*
@@ -42,5 +47,9 @@ void publisher_seal(struct publisher *publisher, const struct rec_process *proce
 /* Call it once for each death, with its sealed report. False if that is not to be published. */
 bool publisher_admit(struct publisher *publisher, const json_t *report);
 
+/* `was_told` if it was published before, as hung. */
 void publisher_publish(struct publisher *publisher, const struct rec_process *process,
-		       enum report_stage stage, json_t *report);
+		       enum report_stage stage, bool was_told, json_t *report);
+
+/* Waits for the programs of --on-crash, and starts no more. */
+void publisher_end_hook(struct publisher *publisher);

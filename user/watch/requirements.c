@@ -2,10 +2,15 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <linux/magic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+
+#define FIRST_PID_NAMESPACE 0xeffffffc /* the kernel's PROC_PID_INIT_INO */
 
 static bool has_capability(int capability)
 {
@@ -33,6 +38,24 @@ const char *requirement_btf(void)
 		return NULL;
 	return "the kernel's BTF is not at /sys/kernel/btf/vmlinux; mount /sys, or boot a kernel "
 	       "built with CONFIG_DEBUG_INFO_BTF=y";
+}
+
+const char *requirement_host_pids(void)
+{
+	struct stat status;
+
+	if (stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == FIRST_PID_NAMESPACE)
+		return NULL;
+	return "this is a PID namespace of its own; give the container hostPID, or --pid=host";
+}
+
+const char *requirement_cgroups(void)
+{
+	struct statfs system;
+
+	if (statfs("/sys/fs/cgroup", &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC)
+		return NULL;
+	return "/sys/fs/cgroup is not cgroup v2; boot with systemd.unified_cgroup_hierarchy=1";
 }
 
 const char *requirement_load_mend(int err)

@@ -6,3 +6,7 @@ const char *requirement_btf(void);
 
 /* What to do about the error with which the BPF programs failed to load. */
 const char *requirement_load_mend(int err);
+
+/* Likewise, for what only a watcher of the host needs. */
+const char *requirement_host_pids(void);
+const char *requirement_cgroups(void);

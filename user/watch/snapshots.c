@@ -47,7 +47,7 @@ static void snapshots_store(struct snapshots *snapshots, struct subject *subject
 {
 	if (signal_ended_process(snapshots, subject))
 		subject_set_exit_status(subject, snapshots->report);
-	publisher_publish(&subject->context->publisher, &subject->process, stage,
+	publisher_publish(&subject->context->publisher, &subject->process, stage, false,
 			  snapshots->report);
 }
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "scope/cgroup.h"
+#include "scope/home.h"
 #include "watch/foresight.h"
 #include "watch/proc.h"
 
@@ -112,6 +113,7 @@ void subject_deinit(struct subject *subject)
 	free(subject->oom);
 	free(subject->exe);
 	free(subject->cgroup);
+	json_decref(subject->home);
 }
 
 static void subject_on_exec(struct subject *subject, const struct rec_process *process)
@@ -206,6 +208,18 @@ static void subject_on_mapping(struct subject *subject, const struct rec_mapping
 	}
 }
 
+/* It takes over the path. By a container's death, the files that name it may be gone. */
+static void subject_on_cgroup(struct subject *subject, char *cgroup)
+{
+	if (!cgroup || !subject->cgroup || strcmp(cgroup, subject->cgroup) != 0 ||
+	    !json_object_get(subject->home, "service")) {
+		json_decref(subject->home);
+		subject->home = home_of_cgroup(cgroup);
+	}
+	free(subject->cgroup);
+	subject->cgroup = cgroup;
+}
+
 void subject_add_record(struct subject *subject, const struct rec_head *record, size_t size)
 {
 	if (record->kind == REC_EVENT || record->kind == REC_NUDGE ||
@@ -220,8 +234,7 @@ void subject_add_record(struct subject *subject, const struct rec_head *record, 
 	} else if (record->kind == REC_LEFT) {
 		subject->has_left = true;
 	} else if (record->kind == REC_CGROUP) {
-		free(subject->cgroup);
-		subject->cgroup = cgroup_from_parts(record + 1, size - sizeof(*record));
+		subject_on_cgroup(subject, cgroup_from_parts(record + 1, size - sizeof(*record)));
 	} else if (record->kind == REC_OOM) {
 		subject_on_oom(subject, (const struct rec_oom *)record, size);
 	} else if (record->kind == REC_FLOOD) {

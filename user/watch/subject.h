@@ -33,6 +33,7 @@ struct subject {
 	struct rec_process process;
 	int proc_fd;	    /* negative if the process was gone when it was met */
 	char *exe, *cgroup; /* NULL until they are known */
+	json_t *home;	    /* of that cgroup */
 	struct conduct conduct;
 	struct holdings holdings;
 	struct attachment attachment;

@@ -52,7 +52,7 @@ static json_t *subject_run_worker(struct subject *subject, struct capture *captu
 			death->trigger == DEATH_SNAPSHOT ? NULL : attachment_problem(attachment),
 		.lost_records = lost_records,
 		.trail = &subject->metering.trail,
-		.cgroup = subject->cgroup,
+		.home = subject->home,
 		.oom = oom,
 		.trend = &subject->metering.trend,
 	};

@@ -5,7 +5,9 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/redaction.h"
 #include "base/strbuf.h"
+#include "event/event.h"
 #include "memory/live.h"
 #include "trace/report_events.h"
 #include "trace/snap.h"
@@ -29,6 +31,8 @@ static void tracing_describe(struct tracing *tracing, struct subject *subject, j
 		subject->attachment.file ? subject->attachment.file->build : NULL;
 	cleanup(json_decrefp) json_t *json = more ?: json_object();
 	json_t *runtime = json_ensure_object(json, "runtime");
+	const char *name = json_get_text(subject->home, "service") ?: tracing->service;
+	cleanup(freep) char *service = name ? redaction_service(name) : NULL;
 
 	json_set_int(json, "version", tracing->member.source.version + 1);
 	json_set_int(json, "pid", subject->process.pid);
@@ -36,7 +40,7 @@ static void tracing_describe(struct tracing *tracing, struct subject *subject, j
 		json_set_int(json, "ns_pid", subject->process.ns_pid);
 	json_set_boot_time(json, "start_time", subject->process.start_ns);
 	json_set_int(json, "boot_time_ns", (int64_t)clock_boot_wall_ns());
-	json_set_text(json, "service", tracing->service);
+	json_set_text(json, "service", service);
 	json_set_text(runtime, "name", build ? build->ops->name : "native");
 	json_set_text(runtime, "version", build ? build->version : NULL);
 	engine_set_description(subject->context->engine, &tracing->member,
@@ -145,8 +149,6 @@ void tracing_deinit(struct tracing *tracing, struct subject *subject)
 void tracing_add_record(struct tracing *tracing, struct subject *subject,
 			const struct rec_head *record, size_t size)
 {
-	const struct rec_event *hit = (const struct rec_event *)record;
-
 	if (record->kind == REC_NUDGE) {
 		tracing->nudged = MAX(tracing->nudged, record->tid);
 		tracing->breakpoints.scan_ns = 0;
@@ -154,6 +156,11 @@ void tracing_add_record(struct tracing *tracing, struct subject *subject,
 	}
 	if (record->kind != REC_EVENT)
 		return stack_traces_add_record(&tracing->stacks, record, size);
+
+	cleanup(freep) struct rec_event *copy = redacts(REDACT_ANY) ? xmemdup(record, size) : NULL;
+	const struct rec_event *hit = copy ?: (const struct rec_event *)record;
+	if (copy)
+		event_redact(&copy->event);
 	if (hit->actions & ACTION_JSTACKTRACE || tracing->stacks.waiting.count)
 		stack_traces_add_event(&tracing->stacks, subject, hit, size);
 	else

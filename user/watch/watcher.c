@@ -9,6 +9,7 @@
 #include "base/descriptors.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/redaction.h"
 #include "trace/control.h"
 #include "watch/discovery.h"
 #include "watch/requirements.h"
@@ -300,9 +301,13 @@ static int watcher_open_store(struct watcher *watcher, const struct watch_option
 			  ?: is_of_host ? store_claim(publisher->store)
 					: 0;
 
-	if (!err)
-		publisher->keeper = keeper_new(publisher->store, &options->keeping);
-	return err;
+	if (!err && options->read_group != NO_GROUP)
+		err = store_share(publisher->store, options->read_group);
+	if (err)
+		return err;
+	publisher->keeper = keeper_new(publisher->store, &options->keeping);
+	publisher->hook = options->hook.program ? crash_hook_new(&options->hook) : NULL;
+	return 0;
 }
 
 static void watcher_set_policy(struct watcher *watcher, const struct policy *policy)
@@ -333,8 +338,11 @@ int watcher_new(const struct watch_options *options,
 	struct kernel_options kernel = options->kernel;
 
 	*shared = (struct subject_context){
-		.publisher = { NULL, options->private, notify, context, PTHREAD_MUTEX_INITIALIZER,
-			       NULL, NULL },
+		.publisher = { .private = options->private,
+			       .notify = notify,
+			       .context = context,
+			       .lock = PTHREAD_MUTEX_INITIALIZER,
+			       .log_format = options->log_format },
 		.policy.lock = PTHREAD_MUTEX_INITIALIZER,
 		.search.debuginfod = options->debuginfod,
 		.dir = options->dir,
@@ -343,6 +351,7 @@ int watcher_new(const struct watch_options *options,
 	if (lack)
 		return log_fail(-EPERM, "%s", lack);
 	own_process_prepare();
+	redaction_add(options->redaction);
 
 	int err = debug_search_check(&shared->search)
 			  ?: export_context_init(&options->export, &shared->export);
@@ -387,6 +396,7 @@ void watcher_free(struct watcher *watcher)
 	server_free(take_ptr(watcher->server));
 	if (watcher->shared.board)
 		board_close(watcher->shared.board);
+	publisher_end_hook(&watcher->shared.publisher);
 	/* A tracker that is stuck in a target's file system still uses all of it. */
 	if (watcher->table || !watcher_has_discovered(watcher))
 		return;

@@ -3,6 +3,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "base/atomic_file.h"
 #include "scope/policy.h"
 #include "scope/scope.h"
 #include "serve/server.h"
@@ -20,6 +21,10 @@ struct watch_options {
 	struct engine_options trace;
 	struct policy policy;
 	struct keeping keeping;
+	struct hook_options hook;
+	enum log_format log_format;
+	gid_t read_group; /* or NO_GROUP */
+	unsigned redaction;
 	bool private;
 	bool debuginfod;
 };
