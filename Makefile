@@ -31,12 +31,11 @@ ASSET_LIST := $(BUILD)/web/asset_list.h
 JITSCOPE := $(BUILD)/jitscope
 
 C_FILES = $(shell find bpf demo hook include tests user vmlinux -name '*.[ch]' -o -name '*.cpp' | sort)
-SHELL_FILES = .ci/run $(shell find demo scripts tests -name '*.sh' | sort)
+SHELL_FILES = .ci/run debian/postrm deploy/completion/jitscope.bash $(shell find demo scripts tests -name '*.sh' | sort)
 # Targets that install packages go on in a new make, which sees what they installed.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all have-packages deps demo test unit e2e guest-test vmtest bench lint format install uninstall \
-	clean
+.PHONY: all have-packages deps demo test unit e2e guest-test vmtest bench lint format clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -70,7 +69,7 @@ $(ASSET_LIST): web $(wildcard $(ASSETS)) | have-packages
 define flavour
 $(BUILD)/$(1)/%.o: %.c | have-packages
 	@mkdir -p $$(@D)
-	$$(CC) $$(COMPILE) $$($(2)) -MMD -MP -c -o $$@ $$<
+	$$(CC) $$(COMPILE) $$(CPPFLAGS) $$($(2)) -MMD -MP -c -o $$@ $$<
 
 $(BUILD)/$(1)/user/watch/kernel.o: $(BUILD)/bpf/capture.skel.h
 $(BUILD)/$(1)/user/serve/assets.o: $(ASSET_LIST)
@@ -145,12 +144,7 @@ lint: $(SKELETONS) $(ASSET_LIST)
 format:
 	clang-format -i $(C_FILES)
 
-install: $(JITSCOPE)
-	install -D -m 755 $(JITSCOPE) $(DESTDIR)$(PREFIX)/bin/jitscope
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/jitscope README.md $(wildcard docs/*)
-
-uninstall:
-	rm -rf $(DESTDIR)$(PREFIX)/bin/jitscope $(DESTDIR)$(PREFIX)/share/doc/jitscope
+include deploy/install.mk
 
 clean:
 	rm -rf $(BUILD)

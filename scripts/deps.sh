@@ -4,8 +4,8 @@
 #   deps.sh check GROUP...     names what is missing and installs nothing
 #   deps.sh install GROUP...   installs what is missing; needs root only then
 #
-# GROUP is build, demo, test, guest, fuzz or lint. A package counts as present when what it provides
-# is there, however it was installed.
+# GROUP is build, deb, demo, test, guest, fuzz or lint. A package counts as present when what it
+# provides is there, however it was installed.
 set -eu
 
 PATH=$PATH:/usr/sbin:/sbin
@@ -43,6 +43,14 @@ needs_build() {
 	EOF
 }
 
+needs_deb() {
+	needs_build
+	cat <<-EOF
+		build-essential package build-essential
+		debhelper tool dh
+	EOF
+}
+
 needs_demo() {
 	needs_build
 	cat <<-EOF
@@ -53,6 +61,7 @@ needs_demo() {
 
 needs_test() {
 	needs_demo
+	needs_deb
 	cat <<-EOF
 		libcmocka-dev header cmocka.h
 		libmonosgen-2.0-1 file /usr/lib/libmonosgen-2.0.so.1
@@ -74,6 +83,10 @@ needs_test() {
 		python3-selenium python_module selenium
 		fonts-dejavu-core package fonts-dejavu-core
 		tmux tool tmux
+		lintian tool lintian
+		man-db tool man
+		systemd tool systemd-analyze
+		zsh tool zsh
 	EOF
 }
 
@@ -83,6 +96,9 @@ needs_guest() {
 		qemu-system-x86 tool qemu-system-x86_64
 		busybox-static package busybox-static
 		cpio tool cpio
+		runc tool runc
+		procps file /bin/kill
+		python3-yaml python_module yaml
 	EOF
 }
 
@@ -183,7 +199,7 @@ install_runtimes() {
 }
 
 usage() {
-	echo "usage: $0 check|install build|demo|test|guest|fuzz|lint..." >&2
+	echo "usage: $0 check|install build|deb|demo|test|guest|fuzz|lint..." >&2
 	exit 2
 }
 
@@ -192,7 +208,7 @@ mode=$1
 shift
 for group; do
 	case $group in
-	build | demo | test | guest | fuzz | lint) ;;
+	build | deb | demo | test | guest | fuzz | lint) ;;
 	*) usage ;;
 	esac
 done

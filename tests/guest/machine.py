@@ -8,13 +8,15 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from support.process import tool
 
 TIMEOUT_S = 2400
 
-# The script leaves its results in /out, which goes to the host through the second serial port.
+# The script leaves its results in /out, which goes to the host through the second serial port. If
+# it writes /next, that runs as process 1 and has to run /finish itself.
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc none /proc
@@ -23,10 +25,10 @@ mount -t devtmpfs none /dev
 mkdir -p /out /run /tmp /var/tmp /dev/shm
 cd /tmp
 chmod 1777 /tmp /out /dev/shm
+echo 'stty -F /dev/ttyS1 raw; tar -cz -C /out . >/dev/ttyS1; poweroff -f' >/finish
 sh /script >/out/script.log 2>&1
-stty -F /dev/ttyS1 raw
-tar -cz -C /out . >/dev/ttyS1
-poweroff -f
+[ -e /next ] && . /next
+sh /finish
 """
 
 
@@ -49,19 +51,23 @@ def kernel(metapackage: str, cache: Path) -> Path:
     return kept
 
 
-def _libraries(program: Path) -> list[Path]:
+def libraries(program: Path) -> list[Path]:
     listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
     return [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
+
+
+def copy_into(root: Path, files: Iterable[Path]) -> None:
+    for path in files:
+        copy = root / path.relative_to("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
 
 
 def _pack(module: Path, files: list[Path], script: str, folder: Path) -> Path:
     root = folder / "root"
     for name in "bin", "dev", "proc", "sys":
         (root / name).mkdir(parents=True)
-    for path in {*files, *(library for file in files for library in _libraries(file))}:
-        copy = root / path.relative_to("/")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, copy)
+    copy_into(root, {*files, *(library for file in files for library in libraries(file))})
     shutil.copy(shutil.which("busybox"), root / "bin")
     shutil.copy(module, root)
     (root / "script").write_text(script)
