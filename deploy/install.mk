@@ -2,11 +2,12 @@
 
 BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 COMMANDS := run watch ps threads counters top crashes trace perf doctor
 MAN_PAGES := $(BUILD)/man/jitscope.1 $(COMMANDS:%=$(BUILD)/man/jitscope-%.1)
-CONFIG := $(DESTDIR)/etc/jitscope.conf
+CONFIG := $(DESTDIR)$(SYSCONFDIR)/jitscope.conf
 
 .PHONY: install uninstall deb
 
@@ -24,10 +25,9 @@ install: $(JITSCOPE) $(MAN_PAGES)
 	install -D -m 644 -t $(DESTDIR)$(DATADIR)/man/man5 deploy/man/jitscope.conf.5
 	install -D -m 644 deploy/completion/jitscope.bash $(DESTDIR)$(DATADIR)/bash-completion/completions/jitscope
 	install -D -m 644 -t $(DESTDIR)$(ZSHDIR) deploy/completion/_jitscope
-	sed 's|@BINDIR@|$(BINDIR)|' deploy/systemd/jitscope.service.in | \
+	sed 's|@BINDIR@|$(BINDIR)|; s|--config /etc|--config $(SYSCONFDIR)|' deploy/systemd/jitscope.service.in | \
 		install -D -m 644 /dev/stdin $(DESTDIR)$(UNITDIR)/jitscope.service
-	@[ -e $(CONFIG) ] || install -v -D -m 644 deploy/systemd/jitscope.conf $(CONFIG) || \
-		echo "Only the service needs $(CONFIG); copy deploy/systemd/jitscope.conf there as root"
+	[ -e $(CONFIG) ] || install -D -m 644 deploy/systemd/jitscope.conf $(CONFIG)
 
 # The config file and the reports stay.
 uninstall:

@@ -43,7 +43,7 @@ class MakeInstall(InstalledCase):
 
     def test_it_works_there_and_an_edited_config_outlasts_it(self):
         self.assert_captures(self.prefix / "bin/jitscope")
-        config = self.root / "etc/jitscope.conf"
+        config = self.prefix / "etc/jitscope.conf"
         self.assertRegex(config.read_text(), "(?m)^snapshot-on = SIGTERM")
         config.write_text(re.sub(r"(?m)^# ([a-z-]+ =)", r"\1", config.read_text()))
         self.jitscope("watch", "--config", config, "--check-config")

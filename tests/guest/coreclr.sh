@@ -12,6 +12,7 @@ await grep -q ready /out/thrower.out
 await grep -q ready /out/hog.out
 daemon all --all --dir /out/all
 exec 3>&-
-await has_lines 2 '^CRASH' /out/all.log
+await grep -q 'lack of memory' /out/all.log
+await grep -q unhandled /out/all.log
 kill $daemon
 wait
