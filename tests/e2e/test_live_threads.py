@@ -338,7 +338,7 @@ class Refusals(LiveCase):
                 ((*pid, "--interval", "1"), "needs a --count"),
                 ((*pid, "--sysroot", "/"), "goes with --core"),
                 (("--core", "x", "--count", "2"), "go with -p"),
-                ((*pid, "--format", "xml"), "text, json or mono"),
+                ((*pid, "--format", "xml"), "text, json, mono or sentry"),
                 *(((*pid, "--count", "2", "--interval", time), "--interval takes")
                   for time in ("", "0", "-1", "1m", "nan", "1e3", "0x10", "9999", "ms"))):
             with self.subTest(arguments):
