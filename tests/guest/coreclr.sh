@@ -1,5 +1,5 @@
 # The scenario of coreclr.py.
-# shellcheck shell=sh disable=SC2086,SC2154
+# shellcheck shell=sh disable=SC2086,SC2094,SC2154
 
 export DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
 mkfifo gate

@@ -15,6 +15,7 @@
 #include "watch/subject.h"
 
 #define SERVICE_TRIES 16
+#define SERVICE_TRY_NS (250 * NS_PER_MS)
 #define SERVICE_BYTES_MAX 200 /* a description has to fit a block of a trace file */
 #define RUNTIME_POINTS \
 	(SELECTABLE_POINTS & ~(PROCESS_POINTS | METHOD_POINTS | POINT_BIT(POINT_SIGNAL_TAKEN)))
@@ -78,8 +79,14 @@ static void tracing_update_description(struct tracing *tracing, struct subject *
 		tracing->service =
 			proc_read_stat(subject->proc_fd, ".", &stat) ? NULL : xstrdup(stat.comm);
 	}
-	if (attachment->code_is_known && tracing->service_tries++ < SERVICE_TRIES)
+	if (attachment->code_is_known && tracing->service_tries < SERVICE_TRIES) {
 		service = subject_find_service(subject);
+		/* A runtime's start makes many records at once, and gives the name only late. */
+		if (clock_now_ns() >= tracing->service_try_ns) {
+			tracing->service_tries++;
+			tracing->service_try_ns = clock_now_ns() + SERVICE_TRY_NS;
+		}
+	}
 	if (service) {
 		free(tracing->service);
 		tracing->service = service;

@@ -20,6 +20,7 @@ struct tracing {
 	uint32_t described_exec_count;
 	bool described_runtime;
 	unsigned service_tries;
+	uint64_t service_try_ns; /* before which the next does not count */
 	char *service;
 
 	uint32_t told_lacks; /* the tracepoints that the runtime was said not to have */
