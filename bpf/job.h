@@ -220,6 +220,17 @@ static __always_inline void job_end(struct job *job, struct process *process)
 	__sync_lock_test_and_set(&job->busy, 0);
 }
 
+/* For a job that ran with interrupts off. */
+static __always_inline void job_end_timed(struct job *job, struct process *process)
+{
+	__u64 ns = bpf_ktime_get_boot_ns() - job->head.time_ns,
+	      longest = process->interrupts_off_ns;
+
+	if (ns > longest)
+		__sync_val_compare_and_swap(&process->interrupts_off_ns, longest, ns);
+	job_end(job, process);
+}
+
 static __always_inline __u64 ring_fill(void)
 {
 	return bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA);

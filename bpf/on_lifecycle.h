@@ -212,6 +212,7 @@ int on_exit(const __u64 *args)
 
 		job->exit.wait_status = task_wait_status(task);
 		job->exit.lost_records = process->lost_records + job->lost_records;
+		job->exit.interrupts_off_ns = process->interrupts_off_ns;
 		if (last)
 			job_send(job, &job->exit.head, REC_EXIT, sizeof(job->exit), true);
 		job_end(job, process);

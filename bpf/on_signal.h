@@ -238,6 +238,6 @@ int on_signal_deliver(const __u64 *args)
 	struct snapshot *snapshot = snapshot_wanting(process, task);
 	if (snapshot)
 		snapshot_copy_own(job, process, snapshot, LANE_SELF);
-	job_end(job, process);
+	job_end_timed(job, process);
 	return 0;
 }

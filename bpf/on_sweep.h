@@ -215,6 +215,6 @@ int on_sample(void *context __attribute__((unused)))
 		snapshot_mark_copied(task, since_ns);
 		snapshot_leave(job, snapshot);
 	}
-	job_end(job, process);
+	job_end_timed(job, process);
 	return 0;
 }

@@ -23,6 +23,7 @@ struct process {
 	__u64 verdict_ns;  /* not 0 once it is known to die */
 	__u64 provisional; /* the verdict holds only while the suspect is in its handler */
 	__u64 suspect_credit_ns;
+	__u64 interrupts_off_ns;
 	__u32 flags; /* enum process_flag */
 	__u32 exec_count;
 	__u32 lost_records;
@@ -56,7 +57,8 @@ struct mapped_file {
 
 /* By the kernel's own tgid, which is the cheapest test of scope. */
 DEFINE_HASH(processes, BPF_MAP_TYPE_HASH, __u32, struct process, PROCESSES_MAX, 0);
-DEFINE_HASH(controls, BPF_MAP_TYPE_HASH, __u64, struct process_control, PROCESSES_MAX, 0);
+DEFINE_HASH(controls, BPF_MAP_TYPE_HASH, __u64, struct process_control, PROCESSES_MAX,
+	    BPF_F_NO_PREALLOC);
 DEFINE_HASH(threads, BPF_MAP_TYPE_TASK_STORAGE, int, struct thread, 0, BPF_F_NO_PREALLOC);
 DEFINE_HASH(mapped_files, BPF_MAP_TYPE_LRU_HASH, struct mapped_file, __u8, 8192, 0);
 DEFINE_HASH(books, BPF_MAP_TYPE_HASH, struct file_id, struct recipe_book, 1024, BPF_F_NO_PREALLOC);
@@ -64,7 +66,7 @@ DEFINE_HASH(process_books, BPF_MAP_TYPE_HASH, struct process_book_key, struct re
 	    PROCESSES_MAX, BPF_F_NO_PREALLOC);
 DEFINE_HASH(tallies, BPF_MAP_TYPE_HASH, __u64, struct tally, PROCESSES_MAX, BPF_F_NO_PREALLOC);
 DEFINE_HASH(plans, BPF_MAP_TYPE_HASH, __u64, struct counter_plan, PROCESSES_MAX, BPF_F_NO_PREALLOC);
-DEFINE_HASH(sites, BPF_MAP_TYPE_HASH, __u64, struct probe_site, 8192, 0);
+DEFINE_HASH(sites, BPF_MAP_TYPE_HASH, __u64, struct probe_site, 8192, BPF_F_NO_PREALLOC);
 DEFINE_HASH(requests, BPF_MAP_TYPE_HASH, __u32, struct sweep_request, 256, 0);
 
 struct host_config host;
@@ -109,16 +111,21 @@ static __always_inline struct thread *thread_of(struct task_struct *task)
 	return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-/* The id as jitscope sees it, or 0 for a task outside its pid namespace. */
-static __noinline __u32 task_tid(struct task_struct *task)
+__noinline __u32 pid_find_own_number(__u64 address)
 {
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct pid *pid = (void *)address;
 	struct upid *number = pid_number(pid, own_pid_level);
 
 	if (BPF_CORE_READ(pid, level) < own_pid_level ||
 	    (__u64)BPF_CORE_READ(number, ns) != own_pid_namespace)
 		return 0;
 	return BPF_CORE_READ(number, nr);
+}
+
+/* The id as jitscope sees it, or 0 for a task outside its pid namespace. */
+static __always_inline __u32 task_tid(struct task_struct *task)
+{
+	return pid_find_own_number((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
 static __always_inline void pid_namespace_learn(struct task_struct *own_task)

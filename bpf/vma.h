@@ -16,13 +16,20 @@
 #define MAPLE_RANGE_PIVOTS 15
 #define MAPLE_ARANGE_PIVOTS 9
 
+/* The bound is applied here, or a verifier that joins paths checks the whole program again. */
+static __always_inline __u64 vma_node_word(const struct vma_cursor *cursor, __u64 index)
+{
+	opaque(index);
+	return cursor->words[index % MAPLE_NODE_WORDS];
+}
+
 static __always_inline void vma_load_slot(struct vma_cursor *cursor, __u32 pivots)
 {
 	__u64 slot = cursor->slot;
-	__u64 pivot = cursor->words[(1 + slot) % MAPLE_NODE_WORDS];
+	__u64 pivot = vma_node_word(cursor, 1 + slot);
 
 	cursor->slot_last = slot >= pivots || (slot && !pivot) ? cursor->node_last : pivot;
-	cursor->entry = cursor->words[(1 + pivots + slot) % MAPLE_NODE_WORDS];
+	cursor->entry = vma_node_word(cursor, 1 + pivots + slot);
 }
 
 static long vma_descend(__u32 depth __attribute__((unused)), struct job_loop *loop)
@@ -37,10 +44,11 @@ static long vma_descend(__u32 depth __attribute__((unused)), struct job_loop *lo
 				  (void *)(cursor->node & ~0xffULL)))
 		return 1;
 
-	for (; slot < pivots; slot++) {
-		__u64 pivot = cursor->words[1 + slot];
+	for (; slot < MAPLE_RANGE_PIVOTS; slot++) {
+		__u64 pivot = vma_node_word(cursor, 1 + slot);
 
-		if (pivot >= cursor->address || (slot && !pivot))
+		opaque(pivots); /* The loop keeps its fixed bound. */
+		if (slot == pivots || pivot >= cursor->address || (slot && !pivot))
 			break;
 	}
 	cursor->slot = slot;

@@ -102,6 +102,7 @@ struct rec_exit {
 	struct rec_head head;
 	__u32 wait_status;
 	__u32 lost_records;
+	__u64 interrupts_off_ns; /* the longest stretch of a copy */
 };
 
 /* A snapshot begins with a REC_DEATH. This ends it, and may also come when none is open. */

@@ -33,3 +33,8 @@ static inline int thread_start(void *(*run)(void *), void *context)
 
 	return err ? -err : -pthread_detach(thread);
 }
+
+int cpus_count_usable(void);
+
+/* Starts one to be joined, on another CPU: the scheduler would leave a short job on its maker's. */
+int thread_start_aside(void *(*run)(void *), void *context, pthread_t *ret);

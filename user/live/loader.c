@@ -5,8 +5,7 @@
 #include <bpf/skel_internal.h>
 
 #include "base/alloc.h"
-
-#define LOG_BYTES (4 << 20)
+#include "watch/links.h"
 
 /* The loader's context is its head, then the maps, then the programs, in the object's order. */
 struct loaded {
@@ -40,7 +39,7 @@ static size_t count_programs(const struct bpf_object *object, const struct bpf_p
 
 static int loaded_run(struct loaded *loaded, const struct gen_loader_opts *loader)
 {
-	cleanup(freep) char *log = getenv("JITSCOPE_BPF_LOG") ? xzalloc(LOG_BYTES) : NULL;
+	cleanup(freep) char *log = links_log_new();
 	struct bpf_load_and_run_opts run = { .ctx = loaded->context,
 					     .data = loader->data,
 					     .data_sz = loader->data_sz,
@@ -48,7 +47,7 @@ static int loaded_run(struct loaded *loaded, const struct gen_loader_opts *loade
 					     .insns_sz = loader->insns_sz };
 
 	loaded->context->log_level = log != NULL;
-	loaded->context->log_size = log ? LOG_BYTES : 0;
+	loaded->context->log_size = log ? LINKS_LOG_BYTES : 0;
 	loaded->context->log_buf = (uintptr_t)log;
 
 	int err = bpf_load_and_run(&run);

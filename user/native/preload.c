@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <gnu/lib-names.h>
 #include <link.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "native/debug_file.h"
 #include "native/inflate.h"
 
@@ -51,18 +51,8 @@ static void *preload_run(void *context)
 struct preload *preload_new(void)
 {
 	struct preload *preload = xzalloc(sizeof(*preload));
-	pthread_attr_t attributes;
-	cpu_set_t others;
 
-	/* The scheduler would leave so short a job on its maker's CPU. */
-	pthread_attr_init(&attributes);
-	if (sched_getaffinity(0, sizeof(others), &others) == 0 && CPU_COUNT(&others) > 1) {
-		CPU_CLR(sched_getcpu(), &others);
-		pthread_attr_setaffinity_np(&attributes, sizeof(others), &others);
-	}
-	preload->is_running =
-		pthread_create(&preload->thread, &attributes, preload_run, preload) == 0;
-	pthread_attr_destroy(&attributes);
+	preload->is_running = thread_start_aside(preload_run, preload, &preload->thread) == 0;
 	return preload;
 }
 

@@ -5,14 +5,17 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "base/lock.h"
+#include "base/descriptors.h"
 #include "capture.skel.h"
 #include "hook.h"
 #include "watch/links.h"
+#include "watch/programs.h"
 
 #define JOBS_PER_CPU 8
 #define JOBS_MIN 64
@@ -38,13 +41,12 @@ struct uprobe_set_request {
 
 struct kernel {
 	struct capture_bpf *bpf;
+	struct programs *programs;
 	struct ring_buffer *ring;
+	fd_list links;
+	int rename_link;
 	int uprobe_type; /* the perf event type; negative if the kernel has none */
 	bool has_uprobe_sets;
-
-	/* Copies of the object that share its maps, each with one program that few runs need. */
-	pthread_mutex_t late_lock;
-	struct capture_bpf *with_hook, *with_breakpoint, *with_single_probe;
 };
 
 static int read_uprobe_type(void)
@@ -68,7 +70,6 @@ static int kernel_configure(struct capture_bpf *bpf, uint32_t ring_bytes)
 	bpf->rodata->tier_limit[TIER_THREADS] = shared;
 	bpf->rodata->tier_limit[TIER_CRASH] = ring_bytes - VERDICT_RESERVE;
 	bpf->rodata->tier_limit[TIER_VERDICT] = ring_bytes;
-	bpf_program__set_autoattach(bpf->progs.on_sweep, false);
 	return bpf_map__set_max_entries(bpf->maps.jobs, bpf->rodata->job_count)
 		       ?: bpf_map__set_max_entries(bpf->maps.records, ring_bytes);
 }
@@ -76,7 +77,6 @@ static int kernel_configure(struct capture_bpf *bpf, uint32_t ring_bytes)
 static int kernel_configure_snapshots(struct capture_bpf *bpf, uint64_t signals)
 {
 	bpf->rodata->snapshot_signals = signals;
-	bpf_program__set_autoattach(bpf->progs.on_snapshot_exit, false);
 	if (signals)
 		return 0;
 	return bpf_program__set_autoload(bpf->progs.on_snapshot_exit, false)
@@ -86,10 +86,6 @@ static int kernel_configure_snapshots(struct capture_bpf *bpf, uint64_t signals)
 static int kernel_configure_trace(struct capture_bpf *bpf, uint32_t thread_slots)
 {
 	bpf->bss->tracing.thread_slots = thread_slots;
-	bpf_program__set_autoattach(bpf->progs.on_rename, false);
-	bpf_program__set_autoload(bpf->progs.on_hook, false);
-	bpf_program__set_autoload(bpf->progs.on_hook_of_set, false);
-	bpf_program__set_autoload(bpf->progs.on_breakpoint, false);
 	return bpf_map__set_max_entries(bpf->maps.thread_slots,
 					MAX(TRACE_SLOTS, FULL_THREAD_BUFFERS_MIN * thread_slots))
 		       ?: bpf_map__set_max_entries(bpf->maps.process_slots, TRACE_SLOTS);
@@ -107,31 +103,101 @@ static int kernel_configure_scope(struct capture_bpf *bpf, struct kernel_options
 		       ?: bpf_map__set_max_entries(bpf->maps.ignored, IGNORED_MAX);
 }
 
-static int kernel_load(struct capture_bpf *bpf, struct kernel_options options, bool has_sets)
+static int kernel_prepare(struct kernel *kernel, struct kernel_options options)
 {
+	struct capture_bpf *bpf = kernel->bpf;
+
 	bpf_program__set_expected_attach_type(bpf->progs.on_probe_of_set, ATTACH_UPROBE_SET);
-	bpf_program__set_autoload(bpf->progs.on_probe_of_set, has_sets);
-	bpf_program__set_autoload(bpf->progs.on_probe, !has_sets);
+	bpf_program__set_expected_attach_type(bpf->progs.on_hook_of_set, ATTACH_UPROBE_SET);
+	bpf_program__set_autoload(bpf->progs.on_probe_of_set, kernel->has_uprobe_sets);
+	bpf_program__set_autoload(bpf->progs.on_hook_of_set, kernel->has_uprobe_sets);
+	bpf_program__set_autoload(bpf->progs.on_hook, !kernel->has_uprobe_sets);
+	return kernel_configure(bpf, options.ring_bytes)
+		       ?: kernel_configure_snapshots(bpf, options.snapshot_signals)
+		       ?: kernel_configure_trace(bpf, options.thread_slots)
+		       ?: kernel_configure_scope(bpf, options)
+		       ?: programs_prepare(kernel->programs, bpf->skeleton);
+}
 
-	int err = kernel_configure(bpf, options.ring_bytes)
-			  ?: kernel_configure_snapshots(bpf, options.snapshot_signals)
-			  ?: kernel_configure_trace(bpf, options.thread_slots)
-			  ?: kernel_configure_scope(bpf, options);
+static struct bpf_program *kernel_probe_program(const struct kernel *kernel)
+{
+	return kernel->has_uprobe_sets ? kernel->bpf->progs.on_probe_of_set
+				       : kernel->bpf->progs.on_probe;
+}
 
-	return err ?: capture_bpf__load(bpf);
+static int kernel_link_tracepoint(struct kernel *kernel, const struct bpf_program *program)
+{
+	int fd = programs_fd(kernel->programs, program);
+
+	return fd < 0 ? fd : bpf_raw_tracepoint_open(NULL, fd);
+}
+
+/* The large ones come first, so that the CPUs end together. The sampler is not waited for. */
+static void kernel_begin_loading(struct kernel *kernel)
+{
+	const __auto_type progs = &kernel->bpf->progs;
+	struct bpf_program *const list[] = {
+		kernel_probe_program(kernel),
+		progs->on_signal_deliver,
+		progs->on_sweep,
+		progs->on_snapshot_exit,
+		progs->on_signal_generate,
+		progs->on_exit,
+		progs->on_fork,
+		progs->on_exec,
+		progs->on_rename,
+		progs->on_mmap,
+		progs->on_cgroup_move,
+		progs->on_oom_kill,
+		progs->on_sample,
+	};
+
+	programs_load_ahead(kernel->programs, list, ARRAY_SIZE(list));
 }
 
 /* A tracepoint runs its programs in the order of their attachment. */
-static int kernel_attach(struct capture_bpf *bpf)
+static int kernel_attach(struct kernel *kernel)
 {
+	const __auto_type progs = &kernel->bpf->progs;
+	struct bpf_program *const tracepoints[] = {
+		progs->on_snapshot_exit,  progs->on_exit,
+		progs->on_fork,		  progs->on_exec,
+		progs->on_mmap,		  progs->on_oom_kill,
+		progs->on_cgroup_move,	  progs->on_signal_generate,
+		progs->on_signal_deliver,
+	};
+
+	programs_help(kernel->programs, progs->on_sample);
 	/* A report says so if it lacks one. */
-	bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_symbols), NULL);
-	if (bpf_program__autoload(bpf->progs.on_snapshot_exit)) {
-		bpf->links.on_snapshot_exit = bpf_program__attach(bpf->progs.on_snapshot_exit);
-		if (!bpf->links.on_snapshot_exit)
-			return -errno;
+	bpf_prog_test_run_opts(bpf_program__fd(progs->find_symbols), NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(tracepoints); i++) {
+		if (!bpf_program__autoload(tracepoints[i]))
+			continue;
+
+		int link = kernel_link_tracepoint(kernel, tracepoints[i]);
+		if (link < 0)
+			return link;
+		vec_push(&kernel->links, link);
 	}
-	return capture_bpf__attach(bpf);
+
+	int sweep = programs_fd(kernel->programs, progs->on_sweep);
+	int probe = programs_fd(kernel->programs, kernel_probe_program(kernel));
+	return MIN(0, MIN(sweep, probe));
+}
+
+/*
+ * A child has no business with other processes' stacks or with BPF's settings, and copying the
+ * ring's page tables would take each fork several milliseconds. libbpf does not tell its address.
+ */
+static void maps_keep_from_children(void)
+{
+	cleanup(fclosep) FILE *file = fopen("/proc/self/maps", "re");
+	char line[PATH_MAX + 128];
+	void *start, *end;
+
+	while (file && fgets(line, sizeof(line), file))
+		if (strstr(line, " anon_inode:bpf-map") && sscanf(line, "%p-%p", &start, &end) == 2)
+			madvise(start, (char *)end - (char *)start, MADV_DONTFORK);
 }
 
 static int attach_uprobe_set(int program_fd, int pid, const char *path, const uint64_t *offsets,
@@ -146,8 +212,11 @@ static int attach_uprobe_set(int program_fd, int pid, const char *path, const ui
 		.count = count,
 		.pid = pid,
 	};
-	int link = syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 
+	if (program_fd < 0)
+		return program_fd;
+
+	int link = syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 	return link < 0 ? -errno : link;
 }
 
@@ -157,14 +226,14 @@ static int attach_uprobe_set(int program_fd, int pid, const char *path, const ui
  */
 static bool kernel_probe_uprobe_sets(void)
 {
-	const struct bpf_insn return_0[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-					     { .code = BPF_JMP | BPF_EXIT } };
+	const struct bpf_insn empty[] = EMPTY_PROGRAM;
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_SET);
-	cleanup(closep) int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", return_0,
-						    ARRAY_SIZE(return_0), &options);
+	cleanup(closep) int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", empty,
+						    ARRAY_SIZE(empty), &options);
 	const uint64_t zero = 0;
 
-	return attach_uprobe_set(program, getpid(), "/", &zero, &zero, 1) == -EBADF &&
+	return program >= 0 &&
+	       attach_uprobe_set(program, getpid(), "/", &zero, &zero, 1) == -EBADF &&
 	       attach_uprobe_set(program, -1, "/", &zero, &zero, 1) == -EINVAL;
 }
 
@@ -174,21 +243,28 @@ int kernel_open(struct kernel_options options, kernel_record_handler *handler, v
 	cleanup(kernel_freep) struct kernel *kernel = xzalloc(sizeof(*kernel));
 
 	links_set_log();
-	pthread_mutex_init(&kernel->late_lock, NULL);
+	kernel->programs = programs_new();
+	kernel->rename_link = -1;
 	kernel->uprobe_type = read_uprobe_type();
-	kernel->bpf = capture_bpf__open();
+
+	const struct bpf_object_open_opts open_options = programs_open_options(kernel->programs);
+	kernel->bpf = capture_bpf__open_opts(&open_options);
 	if (!kernel->bpf)
 		return errno ? -errno : -ENOMEM;
 
 	kernel->has_uprobe_sets = kernel_probe_uprobe_sets();
 
-	int err = kernel_load(kernel->bpf, options, kernel->has_uprobe_sets)
-			  ?: kernel_attach(kernel->bpf);
+	int err = kernel_prepare(kernel, options);
 	if (err)
 		return err;
+	kernel_begin_loading(kernel);
 	kernel->ring = ring_buffer__new(kernel_ring_fd(kernel), handler, context, NULL);
 	if (!kernel->ring)
 		return errno ? -errno : -ENOMEM;
+	maps_keep_from_children();
+	err = kernel_attach(kernel);
+	if (err)
+		return err;
 	*ret = take_ptr(kernel);
 	return 0;
 }
@@ -198,9 +274,11 @@ void kernel_free(struct kernel *kernel)
 	if (!kernel)
 		return;
 	ring_buffer__free(kernel->ring);
-	capture_bpf__destroy(kernel->with_hook);
-	capture_bpf__destroy(kernel->with_single_probe);
-	capture_bpf__destroy(kernel->with_breakpoint);
+	vec_foreach(link, &kernel->links)
+		close(*link);
+	vec_deinit(&kernel->links);
+	closep(&kernel->rename_link);
+	programs_free(kernel->programs);
 	capture_bpf__destroy(kernel->bpf);
 	free(kernel);
 }
@@ -303,45 +381,6 @@ int kernel_get_plan(struct kernel *kernel, uint64_t process_key, struct counter_
 	return bpf_map_lookup_elem(bpf_map__fd(kernel->bpf->maps.plans), &process_key, ret);
 }
 
-static int object_load_only(struct bpf_object *object, const struct bpf_object *first,
-			    const char *name)
-{
-	struct bpf_program *program;
-	struct bpf_map *map;
-	int err = 0;
-
-	bpf_object__for_each_program(program, object)
-		bpf_program__set_autoload(program, !strcmp(bpf_program__name(program), name));
-	bpf_object__for_each_map(map, object)
-		err = err
-			      ?: bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(
-								first, bpf_map__name(map)));
-	return err ?: bpf_object__load(object);
-}
-
-/* Checking a program that copies stacks takes the kernel some 50 ms. NULL and errno if it fails. */
-static struct bpf_program *kernel_load_late(struct kernel *kernel, struct capture_bpf **copy,
-					    const char *name)
-{
-	lock_scope(&kernel->late_lock);
-	if (!*copy) {
-		struct capture_bpf *bpf = capture_bpf__open();
-
-		if (!bpf)
-			return NULL;
-		bpf_program__set_expected_attach_type(bpf->progs.on_hook_of_set, ATTACH_UPROBE_SET);
-
-		int err = object_load_only(bpf->obj, kernel->bpf->obj, name);
-		if (err) {
-			capture_bpf__destroy(bpf);
-			errno = -err;
-			return NULL;
-		}
-		*copy = bpf;
-	}
-	return bpf_object__find_program_by_name((*copy)->obj, name);
-}
-
 int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint64_t file_offset,
 			 uint64_t cookie)
 {
@@ -352,13 +391,8 @@ int kernel_attach_uprobe(struct kernel *kernel, uint32_t tid, int file_fd, uint6
 
 	if (kernel->uprobe_type < 0)
 		return -EOPNOTSUPP;
-
-	/* With sets, only a process whose main thread has ended needs it. */
-	const struct bpf_program *program =
-		kernel->has_uprobe_sets
-			? kernel_load_late(kernel, &kernel->with_single_probe, "on_probe")
-			: kernel->bpf->progs.on_probe;
-	return program ? link_perf_event(bpf_program__fd(program), &event, tid, cookie) : -errno;
+	return link_perf_event(programs_fd(kernel->programs, kernel->bpf->progs.on_probe), &event,
+			       tid, cookie);
 }
 
 int kernel_attach_uprobe_set(struct kernel *kernel, uint32_t pid, int file_fd,
@@ -368,14 +402,15 @@ int kernel_attach_uprobe_set(struct kernel *kernel, uint32_t pid, int file_fd,
 
 	if (!kernel->has_uprobe_sets)
 		return -EOPNOTSUPP;
-	return pid ? attach_uprobe_set(bpf_program__fd(kernel->bpf->progs.on_probe_of_set), pid,
-				       path, file_offsets, cookies, count)
+	return pid ? attach_uprobe_set(
+			     programs_fd(kernel->programs, kernel->bpf->progs.on_probe_of_set), pid,
+			     path, file_offsets, cookies, count)
 		   : -ESRCH;
 }
 
 int kernel_attach_sampler(struct kernel *kernel, uint32_t tid)
 {
-	return link_sampler(bpf_program__fd(kernel->bpf->progs.on_sample), tid);
+	return link_sampler(programs_fd(kernel->programs, kernel->bpf->progs.on_sample), tid);
 }
 
 struct trace_config *kernel_trace_config(struct kernel *kernel)
@@ -398,12 +433,14 @@ struct trace_maps kernel_trace_maps(const struct kernel *kernel)
 
 int kernel_follow_renames(struct kernel *kernel, bool follows)
 {
-	struct bpf_link **link = &kernel->bpf->links.on_rename;
-
-	if (!follows)
-		return bpf_link__destroy(take_ptr(*link));
-	*link = *link ?: bpf_program__attach(kernel->bpf->progs.on_rename);
-	return *link ? 0 : -errno;
+	if (!follows) {
+		closep(&kernel->rename_link);
+		kernel->rename_link = -1;
+		return 0;
+	}
+	if (kernel->rename_link < 0)
+		kernel->rename_link = kernel_link_tracepoint(kernel, kernel->bpf->progs.on_rename);
+	return MIN(0, kernel->rename_link);
 }
 
 /* The file is this watcher's own, so the probe needs no pid, and is there before any process is. */
@@ -414,22 +451,18 @@ int kernel_attach_hook(struct kernel *kernel, int file_fd, uint64_t offset)
 	struct perf_event_attr event = { .type = kernel->uprobe_type,
 					 .uprobe_path = (uintptr_t)path,
 					 .probe_offset = offset };
-	const struct bpf_program *program = kernel_load_late(
-		kernel, &kernel->with_hook, kernel->has_uprobe_sets ? "on_hook_of_set" : "on_hook");
+	int program = programs_fd(kernel->programs, kernel->has_uprobe_sets
+							    ? kernel->bpf->progs.on_hook_of_set
+							    : kernel->bpf->progs.on_hook);
 
-	if (!program)
-		return -errno;
 	if (kernel->has_uprobe_sets)
-		return attach_uprobe_set(bpf_program__fd(program), 0, path, &offset, &cookie, 1);
-	return kernel->uprobe_type < 0
-		       ? -EOPNOTSUPP
-		       : link_perf_event(bpf_program__fd(program), &event, ANY_THREAD, cookie);
+		return attach_uprobe_set(program, 0, path, &offset, &cookie, 1);
+	return kernel->uprobe_type < 0 ? -EOPNOTSUPP
+				       : link_perf_event(program, &event, ANY_THREAD, cookie);
 }
 
 int kernel_attach_breakpoint(struct kernel *kernel, uint32_t tid, uint64_t address)
 {
-	const struct bpf_program *program =
-		kernel_load_late(kernel, &kernel->with_breakpoint, "on_breakpoint");
 	struct perf_event_attr event = { .type = PERF_TYPE_BREAKPOINT,
 					 .bp_type = HW_BREAKPOINT_X,
 					 .bp_addr = address,
@@ -440,7 +473,8 @@ int kernel_attach_breakpoint(struct kernel *kernel, uint32_t tid, uint64_t addre
 					 .inherit_thread = true,
 					 .remove_on_exec = true };
 
-	return program ? link_perf_event(bpf_program__fd(program), &event, tid, 0) : -errno;
+	return link_perf_event(programs_fd(kernel->programs, kernel->bpf->progs.on_breakpoint),
+			       &event, tid, 0);
 }
 
 /* Reads to the end, since the iterator stops whenever its reader does. */
@@ -489,7 +523,7 @@ ssize_t kernel_sweep(struct kernel *kernel, uint32_t pid, struct sweep_request r
 		return -ESRCH;
 
 	cleanup(closep) int link =
-		link_iterator(bpf_program__fd(kernel->bpf->progs.on_sweep), &scope);
+		link_iterator(programs_fd(kernel->programs, kernel->bpf->progs.on_sweep), &scope);
 	if (link < 0)
 		return link;
 

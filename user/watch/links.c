@@ -20,11 +20,18 @@ void links_set_log(void)
 	libbpf_set_print(libbpf_print);
 }
 
+char *links_log_new(void)
+{
+	return getenv("JITSCOPE_BPF_LOG") ? xzalloc(LINKS_LOG_BYTES) : NULL;
+}
+
 /* libbpf's own helpers keep two descriptors in a private object; a reaper needs the bare link. */
 int link_perf_event(int program_fd, struct perf_event_attr *event, uint32_t tid, uint64_t cookie)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
 
+	if (program_fd < 0)
+		return program_fd;
 	event->size = sizeof(*event);
 	cleanup(closep) int fd = syscall(SYS_perf_event_open, event, (int)tid,
 					 tid == ANY_THREAD ? 0 : -1, -1, PERF_FLAG_FD_CLOEXEC);

@@ -8,6 +8,19 @@
 /* Silences libbpf, unless JITSCOPE_BPF_LOG is set. */
 void links_set_log(void);
 
+/* Room for the verifier's words, if JITSCOPE_BPF_LOG is set; else NULL. */
+#define LINKS_LOG_BYTES (4 << 20)
+char *links_log_new(void);
+
+/* The instructions of `return 0`. */
+#define EMPTY_PROGRAM                                    \
+	{                                                \
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K }, \
+		{                                        \
+			.code = BPF_JMP | BPF_EXIT       \
+		}                                        \
+	}
+
 #define ANY_THREAD UINT32_MAX /* only for a uprobe, whose program then runs on every CPU */
 
 int link_perf_event(int program_fd, struct perf_event_attr *event, uint32_t tid, uint64_t cookie);

@@ -57,12 +57,10 @@ static bool subject_make_plan(struct subject *subject)
 	       !kernel_set_plan(subject->context->kernel, subject->process.head.process_key, &plan);
 }
 
-/* A command that is held before its exec is still jitscope. */
 static bool subject_belongs_on_board(const struct subject *subject)
 {
 	return subject->attachment.file ||
-	       (subject->process.flags & PROCESS_NAMED &&
-		(!subject->awaits_exec || subject->process.event == PROCESS_EXECUTED));
+	       (subject->process.flags & PROCESS_NAMED && !subject_is_held(subject));
 }
 
 static void metering_tell_board(struct metering *metering, const struct subject *subject,

@@ -29,6 +29,11 @@ void subject_sweep(const struct subject *subject, enum sweep_mode mode)
 		     (struct sweep_request){ .mode = mode }, NULL, 0);
 }
 
+bool subject_is_held(const struct subject *subject)
+{
+	return subject->awaits_exec && subject->process.event != PROCESS_EXECUTED;
+}
+
 /* A runtime can crash within 20 ms of its exec, so what can be done before that is done now. */
 static void subject_prepare(struct subject *subject, const char *next_program)
 {
@@ -197,6 +202,8 @@ static void subject_on_mapping(struct subject *subject, const struct rec_mapping
 		subject->awaits_address = false;
 		return;
 	}
+	if (subject_is_held(subject))
+		return;
 	mapping_list_add(&one, record, size);
 
 	const struct mapped_file *file = subject_hold(subject, one.items);

@@ -73,6 +73,9 @@ void subject_count_dropped(struct subject *subject, const struct batch *batch);
 /* Does what is due, and sets when to call again at the latest. False once nothing is left to do. */
 bool subject_tend(struct subject *subject, bool stopping, uint64_t *ret_due_ns);
 
+/* A command that is held before its exec is still jitscope. */
+bool subject_is_held(const struct subject *subject);
+
 void subject_sweep(const struct subject *subject, enum sweep_mode mode);
 
 /* Opens its file, and notes what that tells of the program. Returns as holdings_add(). */

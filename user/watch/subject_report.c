@@ -97,4 +97,7 @@ void subject_set_exit_status(const struct subject *subject, json_t *report)
 
 	json_set_int(json_object_get(report, "process"), "exit_status",
 		     WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+	if (subject->exit.interrupts_off_ns)
+		json_set_int(json_object_get(report, "capture"), "interrupts_off_ns",
+			     subject->exit.interrupts_off_ns);
 }
