@@ -9,6 +9,7 @@
 #define RECIPE_STEPS_AT_DEATH (1 << 18)
 #define RECIPE_STEPS_AT_THREAD (1 << 18)
 
+#define LOWEST_ADDRESS (64 << 10) /* many words are small numbers, and a failed read is slow */
 #define REMOTE_STRING_MAX 256
 #define SCAN_FIRST_BYTES (32 << 10) /* at the outer end of a stack, which no budget may cut off */
 
@@ -55,7 +56,8 @@ static __always_inline long recipe_next(struct recipe_loop *loop, bool remote)
 		state->held_end = 0; /* It was sent, and this read goes over it. */
 	if (state->current.op == OP_STRING)
 		size = recipe_read_string(loop, remote, piece + 1);
-	else if (stack_read(&loop->from, remote, piece + 1, size, state->read_at))
+	else if (state->read_at < LOWEST_ADDRESS ||
+		 stack_read(&loop->from, remote, piece + 1, size, state->read_at))
 		size = 0;
 	recipe_finish_step(job->number, size);
 	return 0;

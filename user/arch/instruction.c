@@ -5,6 +5,9 @@
 
 #include "arch/regs.h"
 
+#define DIRECT_CALL 0xe8
+#define DIRECT_CALL_LENGTH 5
+
 static void classify_transfer(const ZydisDecodedInstruction *decoded,
 			      const ZydisDecodedOperand *operand, struct instruction *insn)
 {
@@ -120,6 +123,15 @@ bool instruction_find_call_before(const uint8_t *code, size_t size, uint64_t end
 	/* A direct call comes first, since its last bytes may look like a shorter indirect one. */
 	static const uint8_t lengths[] = { 5, 2, 3, 4, 6, 7, 8 };
 
+	/* Every frame of every thread asks, and nearly all are of the one plain form. */
+	if (size >= DIRECT_CALL_LENGTH && code[size - DIRECT_CALL_LENGTH] == DIRECT_CALL) {
+		int32_t distance;
+
+		memcpy(&distance, code + size - sizeof(distance), sizeof(distance));
+		*ret = (struct instruction){ INSN_CALL, end - DIRECT_CALL_LENGTH, end + distance,
+					     DIRECT_CALL_LENGTH, 0 };
+		return true;
+	}
 	for (size_t i = 0; i < sizeof(lengths); i++) {
 		size_t length = lengths[i];
 

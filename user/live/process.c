@@ -58,8 +58,10 @@ int live_process_init(uint32_t pid, struct live_process *ret)
 	if (lack)
 		return log_fail(-EPERM, "cannot read process %u: %s", pid, lack);
 
-	cleanup(preload_freep) struct preload *preload =
-		process_shares_our_mounts(proc_fd) ? preload_new() : NULL;
+	cleanup(preload_freep) struct preload *preload = preload_new();
+	if (process_shares_our_mounts(proc_fd))
+		preload_start(preload);
+
 	int err = copier_open(pid, start_ticks, &copier);
 	if (err)
 		return err;

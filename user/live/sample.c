@@ -231,13 +231,17 @@ static void sample_disown_ended(const struct sample *sample, json_t *report)
 		"runtime_object", "runtime_state", "virtual_thread", "waits_for",
 	};
 	cleanup(pid_list_deinit) pid_list ended = { 0 };
+	cleanup(pid_list_deinit) pid_list gone = { 0 };
 	json_t *thread;
 	size_t i;
 
+	if (!member_equals(json_object_get(json_object_get(report, "process"), "runtime"), "name",
+			   "native"))
+		sample_list_ended(sample, &gone);
 	json_array_foreach(json_object_get(report, "threads"), i, thread) {
 		uint32_t tid = json_integer_value(json_object_get(thread, "tid"));
 
-		if (!thread_is_of_runtime(thread) || sample_thread_lives(sample, tid))
+		if (!thread_is_of_runtime(thread) || !pid_list_has(&gone, tid))
 			continue;
 		for (size_t fact = 0; fact < ARRAY_SIZE(facts); fact++)
 			json_object_del(thread, facts[fact]);

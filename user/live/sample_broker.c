@@ -1,12 +1,13 @@
 #include "live/sample_broker.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
 
-/* A request is one of these and a number. The last two are answered with an error alone. */
-#define ASK_FILE 'f' /* of the mapping with that index */
-#define ASK_LIVES 'l'
+/* A request is one of these and a number. The last is answered with an error alone. */
+#define ASK_FILE 'f'  /* of the mapping with that index */
+#define ASK_ENDED 'e' /* a file of the tids that have */
 #define ASK_RESTS 'r'
 #define ANSWER_YES (-EALREADY)
 #define ANSWER_NO (-ESRCH)
@@ -36,6 +37,20 @@ static int sample_open_mapped(const struct sample *sample, const struct mapping 
 	return fd >= 0 ? fd : sample_open_by_path(sample, mapping);
 }
 
+static int sample_write_ended(const struct sample *sample)
+{
+	cleanup(closep) int fd = memfd_create("ended", MFD_CLOEXEC);
+
+	hash_foreach(thread, sample->capture.threads) {
+		uint32_t tid = thread->record.head.tid;
+
+		if (!proc_thread_lives(sample->live->proc_fd, tid) &&
+		    file_write(fd, &tid, sizeof(tid)))
+			return -EIO;
+	}
+	return fd < 0 ? -EIO : take_fd(fd);
+}
+
 int sample_serve(const void *context, const char *request)
 {
 	const struct sample *sample = context;
@@ -45,8 +60,8 @@ int sample_serve(const void *context, const char *request)
 
 	if (*request == ASK_FILE && number < sample->maps.mappings.count)
 		return sample_open_mapped(sample, &sample->maps.mappings.items[number]);
-	if (*request == ASK_LIVES && thread && proc_thread_lives(proc_fd, number))
-		return ANSWER_YES;
+	if (*request == ASK_ENDED)
+		return sample_write_ended(sample);
 	if (*request == ASK_RESTS && thread &&
 	    proc_thread_rests(proc_fd, number, thread->record.cpu_ns))
 		return ANSWER_YES;
@@ -67,9 +82,17 @@ int sample_open_file(void *context, const struct mapping *mapping)
 	return sample_ask(sample, ASK_FILE, mapping - sample->maps.mappings.items);
 }
 
-bool sample_thread_lives(const struct sample *sample, uint32_t tid)
+void sample_list_ended(const struct sample *sample, pid_list *tids)
 {
-	return sample_ask(sample, ASK_LIVES, tid) == ANSWER_YES;
+	cleanup(closep) int fd = sample_ask(sample, ASK_ENDED, 0);
+	uint32_t tid;
+
+	while (pread(fd, &tid, sizeof(tid), tids->count * sizeof(tid)) == sizeof(tid))
+		vec_push(tids, tid);
+	if (fd >= 0)
+		return;
+	hash_foreach(thread, sample->capture.threads)
+		vec_push(tids, thread->record.head.tid);
 }
 
 bool sample_has_run_on(void *context, const struct rec_thread *thread)

@@ -9,4 +9,6 @@ int sample_serve(const void *context, const char *request);
 /* The worker's side. `context` is the sample, and `mapping` one of its own. */
 int sample_open_file(void *context, const struct mapping *mapping);
 bool sample_has_run_on(void *context, const struct rec_thread *thread);
-bool sample_thread_lives(const struct sample *sample, uint32_t tid);
+
+/* The copied threads that are not known to live still. `tids` starts empty. */
+void sample_list_ended(const struct sample *sample, pid_list *tids);

@@ -13,9 +13,9 @@
 
 struct preload {
 	pthread_t thread;
-	bool is_running;
+	bool is_started, is_running;
 	char *build_id;
-	struct inflated *inflated;
+	struct inflated *_Atomic inflated; /* set last */
 };
 
 DEFINE_CLEANUP(Elf *, elf_end)
@@ -44,16 +44,28 @@ static void *preload_run(void *context)
 		debug_file_open(&(struct debug_search){ 0 },
 				&(struct debug_wanted){ .build_id = preload->build_id });
 	cleanup(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	preload->inflated = inflated_new(elf);
+	struct inflated *inflated = inflated_new(elf);
+	Dwarf_Aranges *ranges;
+	size_t count;
+
+	/* libdw keeps them sorted for the first address that is looked up. */
+	if (inflated)
+		dwarf_getaranges(inflated_dwarf(inflated), &ranges, &count);
+	preload->inflated = inflated;
 	return NULL;
 }
 
 struct preload *preload_new(void)
 {
-	struct preload *preload = xzalloc(sizeof(*preload));
+	return xzalloc(sizeof(struct preload));
+}
 
-	preload->is_running = thread_start_aside(preload_run, preload, &preload->thread) == 0;
-	return preload;
+void preload_start(struct preload *preload)
+{
+	if (!preload->is_started)
+		preload->is_running =
+			thread_start_aside(preload_run, preload, &preload->thread) == 0;
+	preload->is_started = true;
 }
 
 void preload_free(struct preload *preload)

@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "report/culprit.h"
 #include "report/query.h"
+#include "report/shared_frames.h"
 
 #define BOM "\xef\xbb\xbf"
 #define ID_MEMBER ",\"id\":\""
@@ -51,7 +52,7 @@ char *report_encode(const json_t *report)
 
 	json_object_del(ordered, "id");
 	member_copy(ordered, report, "id");
-	return json_dumps(ordered, JSON_COMPACT);
+	return report_dump_shared(ordered);
 }
 
 __attribute__((format(printf, 3, 4))) static int problem_set(struct report_problem *problem,

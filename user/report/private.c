@@ -135,7 +135,7 @@ static const struct rule report_rules[] = {
 	{ "recorder", OBJECT, RULES(KEEP("recorded", NUMBER), KEEP("unrecorded", NUMBER), KEEP("held", NUMBER)) },
 	{ "capture", OBJECT, RULES(KEEP("threads_expected", NUMBER),
 				   KEEP("threads_captured", NUMBER), KEEP("lost_records", NUMBER),
-				   KEEP("skipped_snapshots", NUMBER)) },
+				   KEEP("skipped_snapshots", NUMBER), KEEP("interrupts_off_ns", NUMBER)) },
 	{ "locks", OBJECT, RULES(KEEP("analysed", NUMBER), KEEP("unconfirmed", NUMBER), KEEP("omits_virtual_threads", NUMBER), KEEP("deadlocks", NUMBERS)) },
 	{ "samples", OBJECT, RULES(KEEP("count", NUMBER), KEEP("interval_ns", NUMBER)) },
 	{ "warnings", OBJECTS, RULES(KEEP("code", TERM)) },

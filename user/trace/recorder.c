@@ -95,6 +95,28 @@ static int recorded_compare(const void *left, const void *right)
 	return recorded_compare_identity(a, b) ?: COMPARE(b->is_reserved, a->is_reserved);
 }
 
+static void buffer_read(int map, struct slot_key key, uint64_t count, slot_list *slots)
+{
+	for (struct buffer_slot slot; key.index < count; key.index++)
+		if (bpf_map_lookup_elem(map, &key, &slot) == 0)
+			vec_push(slots, (struct held_slot){ key, slot });
+}
+
+/* Going through a whole table takes milliseconds, however little it holds. */
+static void process_read(const struct kernel *kernel, uint64_t process_key, slot_list *slots)
+{
+	struct trace_maps maps = kernel_trace_maps(kernel);
+	struct trace_state state;
+
+	recorder_read_state(kernel, process_key, &state);
+	buffer_read(maps.process_slots, (struct slot_key){ process_key, BUFFER_PROCESS, 0 },
+		    MIN(state.process_slots, PROCESS_SLOTS), slots);
+	buffer_read(maps.process_slots, (struct slot_key){ process_key, BUFFER_EXCEPTION, 0 },
+		    MIN(state.exception_slots, EXCEPTION_SLOTS), slots);
+	if (state.has_thread_slots)
+		table_read(maps.thread_slots, process_key, slots);
+}
+
 void recorder_read(const struct kernel *kernel, uint64_t process_key, recorded_list *ret)
 {
 	struct trace_maps maps = kernel_trace_maps(kernel);
@@ -102,8 +124,12 @@ void recorder_read(const struct kernel *kernel, uint64_t process_key, recorded_l
 	size_t kept = 0;
 
 	*ret = (recorded_list){ 0 };
-	table_read(maps.thread_slots, process_key, &slots);
-	table_read(maps.process_slots, process_key, &slots);
+	if (process_key) {
+		process_read(kernel, process_key, &slots);
+	} else {
+		table_read(maps.thread_slots, 0, &slots);
+		table_read(maps.process_slots, 0, &slots);
+	}
 	if (!slots.count)
 		return;
 	qsort(slots.items, slots.count, sizeof(*slots.items), slot_compare);

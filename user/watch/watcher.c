@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/redaction.h"
+#include "native/preload.h"
 #include "trace/control.h"
 #include "watch/discovery.h"
 #include "watch/requirements.h"
@@ -44,6 +45,7 @@ struct watcher {
 	struct control *control;     /* likewise */
 	struct discovery *discovery; /* NULL unless the scope is wide */
 	const struct scope *scope;   /* likewise */
+	struct preload *preload;
 	sd_event_source *drain_timer;
 	unsigned generation; /* of the trace settings that the trackers were told of */
 	size_t survivors;
@@ -208,7 +210,9 @@ static int watcher_on_tick(sd_event_source *source, uint64_t time_us, void *cont
 {
 	struct watcher *watcher = context;
 
-	(void)time_us;
+	/* Not at the first tick, when the start is urgent and the command may be short. */
+	if (time_us && watcher->shared.dir)
+		preload_start(watcher->preload);
 	hash_foreach(tracked, watcher->table)
 		tracker_tick(tracked->tracker);
 	watcher_warn_of_unwatched(watcher);
@@ -347,6 +351,7 @@ int watcher_new(const struct watch_options *options,
 		.search.debuginfod = options->debuginfod,
 		.dir = options->dir,
 	};
+	shared->search.preload = watcher->preload = preload_new();
 	watcher->changed_fd = -1;
 	if (lack)
 		return log_fail(-EPERM, "%s", lack);
@@ -409,6 +414,7 @@ void watcher_free(struct watcher *watcher)
 	sd_event_source_unref(watcher->drain_timer);
 	sd_event_unref(watcher->event);
 	closep(&watcher->changed_fd);
+	preload_free(watcher->preload);
 	files_free(watcher->shared.files);
 	kernel_free(watcher->shared.kernel);
 	store_free(watcher->shared.publisher.store);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio_ext.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -10,10 +11,12 @@
 #include "base/lock.h"
 #include "base/sandbox.h"
 #include "base/warning.h"
+#include "report/shared_frames.h"
 
 #define WORKERS_MAX 8
 #define USER_WORKERS_MAX 4 /* so that one user's slow files leave room for the others */
 #define DEADLINE_MS 30000
+#define OUT_BUFFER_BYTES (64 << 10)
 
 enum effort {
 	EFFORT_FULL,
@@ -95,8 +98,11 @@ worker_main(const struct worker_job *job, enum effort effort, int broker, int ou
 			effort == EFFORT_NO_FILES ? "them" : "debug and symbol files");
 
 	FILE *out = fdopen(out_fd, "w");
-	if (out)
+	if (out) {
+		__fsetlocking(out, FSETLOCKING_BYCALLER);
+		setvbuf(out, xzalloc(OUT_BUFFER_BYTES), _IOFBF, OUT_BUFFER_BYTES);
 		job->write(job->context, report, out);
+	}
 	_exit(!out || fflush(out) || ferror(out));
 }
 
@@ -130,6 +136,7 @@ bool worker_run(const struct worker_job *job, struct file_view *ret)
 static void write_whole(void *context, json_t *report, FILE *out)
 {
 	(void)context;
+	report_pool_frames(report);
 	json_dumpf(report, out, JSON_COMPACT);
 }
 
@@ -138,6 +145,10 @@ json_t *worker_compose(struct worker_job job)
 	cleanup(file_view_deinit) struct file_view text = { 0 };
 
 	job.write = write_whole;
-	return worker_run(&job, &text) ? json_loadb((const char *)text.data, text.size, 0, NULL)
-				       : NULL;
+	if (!worker_run(&job, &text))
+		return NULL;
+
+	cleanup(json_decrefp) json_t *report =
+		json_loadb((const char *)text.data, text.size, 0, NULL);
+	return report_unpool_frames(report) ? take_ptr(report) : NULL;
 }
