@@ -95,6 +95,11 @@ static __always_inline struct path *file_user_path(struct file *file)
 		pages_ < 0 ? 0 : pages_;                                                           \
 	})
 
+static __always_inline bool task_is_in_group_exit(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
+}
+
 /* The member's width varies. */
 static __always_inline bool task_is_on_cpu(struct task_struct *task)
 {

@@ -9,11 +9,6 @@
 #include "mappings.h"
 #include "recipe_run.h"
 
-static __always_inline bool task_is_in_group_exit(struct task_struct *task)
-{
-	return BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
-}
-
 /* Starts job->death. The caller adds the signal. */
 __noinline int death_describe(__u32 number, __u32 trigger, __u32 crashed_tid)
 {

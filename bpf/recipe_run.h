@@ -9,7 +9,6 @@
 #define RECIPE_STEPS_AT_DEATH (1 << 18)
 #define RECIPE_STEPS_AT_THREAD (1 << 18)
 
-#define LOWEST_ADDRESS (64 << 10) /* many words are small numbers, and a failed read is slow */
 #define REMOTE_STRING_MAX 256
 #define SCAN_FIRST_BYTES (32 << 10) /* at the outer end of a stack, which no budget may cut off */
 

@@ -14,6 +14,8 @@
 #define OP_NEXT_POINTER OP_COUNT
 #define OP_NEXT_WORDS (OP_COUNT + 1)
 
+#define LOWEST_ADDRESS (64 << 10) /* many words are small numbers, and a failed read is slow */
+
 #define SEEN_BITS 14
 #define SEEN_MIX 0x9e3779b97f4a7c15ULL
 
@@ -71,20 +73,43 @@ static __always_inline void recipe_enter(struct recipe_state *state, __u64 objec
 	state->step = object ? step : STEP_DONE;
 }
 
+static __always_inline __u64 recipe_word_at(const struct recipe_state *state, __u64 address)
+{
+	return state->words[(address - state->words_at) / sizeof(__u64) % SCAN_WORDS];
+}
+
+/* Returns false if the word at `slot`, which the filter picks, needs no visit after all. */
+static __always_inline bool recipe_enter_picked(struct job *job, const struct recipe_filter *filter,
+						__u64 slot)
+{
+	struct recipe_state *state = &job->recipe;
+	__u64 place = slot + filter->link_offset, link = recipe_word_at(state, place);
+
+	if (!filter->link_offset || place - state->words_at >= sizeof(state->words)) {
+		recipe_enter(state, filter->is_relative ? slot : link, filter->entry);
+		return true;
+	}
+	if (link % sizeof(__u64) || link < LOWEST_ADDRESS ||
+	    link - job->stack_sp < job->thread.stack_top - job->stack_sp)
+		return false;
+	recipe_enter(state, link, filter->link_entry);
+	if (!recipe_is_first(state))
+		state->step = STEP_DONE;
+	return state->step != STEP_DONE;
+}
+
 static long recipe_filter_word(__u32 index __attribute__((unused)), struct job_loop *loop)
 {
 	struct recipe_state *state = &loop->job->recipe;
 	struct visit *visit = recipe_top(state);
-	__u64 slot = recipe_take_word(state, visit);
-	__u64 word = state->words[(slot - state->words_at) / sizeof(__u64) % SCAN_WORDS];
+	__u64 slot = recipe_take_word(state, visit), word = recipe_word_at(state, slot);
 
 	for (int i = 0; i < RECIPE_FILTERS; i++) {
 		const struct recipe_filter *filter = &state->filters[i];
 
-		if (word - (filter->is_relative ? slot : 0) - filter->low < filter->size) {
-			recipe_enter(state, filter->is_relative ? slot : word, filter->entry);
+		if (word - (filter->is_relative ? slot : 0) - filter->low < filter->size &&
+		    recipe_enter_picked(loop->job, filter, slot))
 			return 1;
-		}
 	}
 	return !visit->left || visit->address >= state->words_end;
 }

@@ -208,11 +208,22 @@ static __always_inline void stack_send(struct stack_loop *loop, bool remote)
 		thread->flags |= THREAD_RING_FULL;
 }
 
+__u64 last_thread_wake_ns;
+
+/*
+ * To wake the reader takes longer than to copy a stack, and the threads of a process that is ending
+ * take turns under one lock. The reader looks again a moment after any thread's record.
+ */
 static __always_inline void thread_send(struct job *job)
 {
+	bool is_in_row = job->head.lane == LANE_SELF && task_is_in_group_exit(job->task) &&
+			 job->head.time_ns - last_thread_wake_ns < THREAD_WAKE_GAP_NS;
+
 	if (job->tier == TIER_STACKS)
 		job->tier = TIER_THREADS;
-	job_send(job, &job->thread.head, REC_THREAD, sizeof(job->thread), true);
+	job_send(job, &job->thread.head, REC_THREAD, sizeof(job->thread), !is_in_row);
+	if (!is_in_row && !job->lost_records)
+		last_thread_wake_ns = job->head.time_ns;
 }
 
 /* Sends the current task's stack. */

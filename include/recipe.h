@@ -80,7 +80,13 @@ struct recipe_filter {
 	__u64 size;
 	__u16 entry;
 	__u16 is_relative; /* they count from the word's own address, which is then the object */
-	__u32 unused;
+
+	/*
+	 * A short cut for a relative one whose entry only follows the pointer at `link_offset` from
+	 * the word: this runs once on each that is aligned and leads out of the stack.
+	 */
+	__u16 link_entry;
+	__s16 link_offset;
 };
 
 /* All recipes for one ELF file, or for one process. Entry points may be RECIPE_NONE. */

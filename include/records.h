@@ -98,6 +98,9 @@ struct rec_process {
 	__u32 unused;
 };
 
+/* Of threads that die in a row, one in this time wakes the reader. */
+#define THREAD_WAKE_GAP_NS 1000000
+
 struct rec_exit {
 	struct rec_head head;
 	__u32 wait_status;

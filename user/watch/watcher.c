@@ -18,6 +18,7 @@
 
 #define SIGNAL_RECENT_NS (250 * NS_PER_MS)
 #define DRAIN_US 40000
+#define THREAD_DRAIN_US (2 * THREAD_WAKE_GAP_NS / NS_PER_US)
 #define LAST_EVENTS_US 2000 /* for those that BPF is making as tracing stops */
 #define FINISH_WAIT_NS (120 * NS_PER_S)
 #define DISCOVERY_WAIT_NS (2 * NS_PER_S)
@@ -52,7 +53,8 @@ struct watcher {
 	struct tracked *table;
 	const char *next_program; /* of the process that is being added */
 	bool finishing;
-	uint64_t unwatched; /* as last announced */
+	bool has_seen_thread; /* since the timer last drained the ring */
+	uint64_t unwatched;   /* as last announced */
 	uint64_t backlog_bytes, strangers;
 	uint64_t unreported, unreported_when_told; /* strangers that found the backlog full */
 	bool has_freed;				   /* a tracker, since the last tick */
@@ -110,12 +112,23 @@ static void watcher_pass_on(struct watcher *watcher, struct tracked *tracked,
 	tracker_post(tracked->tracker, record, size);
 }
 
+static void watcher_drain_after(struct watcher *watcher, uint64_t delay_us)
+{
+	sd_event_source_set_time_relative(watcher->drain_timer, delay_us);
+	sd_event_source_set_time_accuracy(watcher->drain_timer, delay_us / 4);
+	sd_event_source_set_enabled(watcher->drain_timer, SD_EVENT_ONESHOT);
+}
+
 static int watcher_on_record(void *context, void *data, size_t size)
 {
 	const struct rec_head *record = data;
 	struct watcher *watcher = context;
 	struct tracked *tracked;
 
+	if (record->kind == REC_THREAD && !watcher->has_seen_thread) {
+		watcher->has_seen_thread = true;
+		watcher_drain_after(watcher, THREAD_DRAIN_US);
+	}
 	HASH_FIND(hh, watcher->table, &record->process_key, sizeof(tracked->key), tracked);
 	if (tracked)
 		watcher_pass_on(watcher, tracked, record, size);
@@ -126,6 +139,12 @@ static int watcher_on_record(void *context, void *data, size_t size)
 	return 0;
 }
 
+static bool watcher_needs_drains(const struct watcher *watcher)
+{
+	return export_is_wanted(&watcher->shared.export.options) ||
+	       watcher->shared.engine->is_streaming;
+}
+
 static int watcher_on_ring(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	struct watcher *watcher = context;
@@ -133,12 +152,6 @@ static int watcher_on_ring(sd_event_source *source, int fd, uint32_t events, voi
 	(void)source, (void)fd, (void)events;
 	kernel_drain(watcher->shared.kernel);
 	return 0;
-}
-
-static bool watcher_needs_drains(const struct watcher *watcher)
-{
-	return export_is_wanted(&watcher->shared.export.options) ||
-	       watcher->shared.engine->is_streaming;
 }
 
 static void watcher_nudge_all(struct watcher *watcher)
@@ -226,16 +239,18 @@ static int watcher_on_tick(sd_event_source *source, uint64_t time_us, void *cont
 	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
-/* A compilation or a trace event does not wake the reader, which would slow the target. */
+/* Compilations, trace events and most dying threads do not wake the reader, which would slow them.
+ */
 static int watcher_on_drain_due(sd_event_source *source, uint64_t time_us, void *context)
 {
 	struct watcher *watcher = context;
 
-	(void)time_us;
+	(void)source, (void)time_us;
+	watcher->has_seen_thread = false;
 	kernel_drain(watcher->shared.kernel);
-	sd_event_source_set_time_relative(source, DRAIN_US);
-	return sd_event_source_set_enabled(source, watcher_needs_drains(watcher) ? SD_EVENT_ONESHOT
-										 : SD_EVENT_OFF);
+	if (!watcher->has_seen_thread && watcher_needs_drains(watcher))
+		watcher_drain_after(watcher, DRAIN_US);
+	return 0;
 }
 
 /* A watcher holds many files, waits for its own children, and outlives a closed stderr. */

@@ -24,7 +24,9 @@ static struct recipe_filter filter_for_rest(const heap_list *list, const struct 
 		low = MIN(low, heap->begin);
 		high = MAX(high, heap->end);
 	}
-	return (struct recipe_filter){ low, high > low ? high - low : 0, near->entry, false, 0 };
+	return (struct recipe_filter){ .low = low,
+				       .size = high > low ? high - low : 0,
+				       .entry = near->entry };
 }
 
 /* Does for the code that no probe has seen what code_touch() in BPF does. */

@@ -528,8 +528,11 @@ void hotspot_write_recipes(const struct jvm *jvm, struct record_key key, struct 
 						  .size = high - low,
 						  .entry = labels.step[L_CODE] };
 	/* An interpreted frame holds its caller's stack pointer, two slots above its method. */
-	ret->filters[1] = (struct recipe_filter){ .low = WORD_SIZE,
-						  .size = SENDER_SPAN,
-						  .entry = labels.step[L_SLOT],
-						  .is_relative = true };
+	ret->filters[1] =
+		(struct recipe_filter){ .low = WORD_SIZE,
+					.size = SENDER_SPAN,
+					.entry = labels.step[L_SLOT],
+					.is_relative = true,
+					.link_entry = labels.step[L_METHOD],
+					.link_offset = INTERPRETED_METHOD - INTERPRETED_SENDER_SP };
 }
