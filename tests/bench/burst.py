@@ -41,6 +41,7 @@ class Burst {{ static void Main() {{
     var watch = System.Diagnostics.Stopwatch.StartNew();
     long sum = 1; {calls}
     System.Console.WriteLine("took " + watch.Elapsed.Ticks * 100);
+    System.Console.ReadLine();
 }} }}
 """
 JAVA_MAIN = """
@@ -55,25 +56,25 @@ JAVA_FLAGS = ("-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=24
               "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Part*::m*")
 
 
-def write_sources(method: str, main: str, suffix: str, folder: Path) -> list[str]:
+def write_sources(method: str, main: str, suffix: str, folder: Path, classes: int) -> list[str]:
     """A file for each class, since Java has no lines past 65,535."""
     body = ("".join(method.format(n=n) for n in range(METHODS)) + "public static long all(long sum) {"
             + "".join(f"sum = m{n}(sum);\n" for n in range(METHODS)) + "return sum; }")
-    calls = "".join(f"sum = Part{n}.all(sum);" for n in range(CLASSES))
+    calls = "".join(f"sum = Part{n}.all(sum);" for n in range(classes))
     sources = {f"Burst{suffix}": main.format(calls=calls)}
-    sources |= {f"Part{n}{suffix}": f"class Part{n} {{{body}}}\n" for n in range(CLASSES)}
+    sources |= {f"Part{n}{suffix}": f"class Part{n} {{{body}}}\n" for n in range(classes)}
     for name, text in sources.items():
         (folder / name).write_text(text)
     return list(sources)
 
 
-def burst_command(runtime: Mono | Jdk, method: str, folder: Path) -> Command:
+def burst_command(runtime: Mono | Jdk, method: str, folder: Path, classes: int = CLASSES) -> Command:
     if isinstance(runtime, Mono):
-        tool(runtime.prefix / "bin/mcs", "-debug", *write_sources(method, CSHARP_MAIN, ".cs", folder),
+        tool(runtime.prefix / "bin/mcs", "-debug", *write_sources(method, CSHARP_MAIN, ".cs", folder, classes),
              cwd=folder)
-        return [runtime.program, "Burst.exe"]
+        return [runtime.program, folder / "Burst.exe"]
     tool(JDK_17.tool("javac"), "-source", "8", "-target", "8",
-         *write_sources(method, JAVA_MAIN, ".java", folder), cwd=folder)
+         *write_sources(method, JAVA_MAIN, ".java", folder, classes), cwd=folder)
     return [runtime.program, *JAVA_FLAGS, "-cp", ".", "Burst"]
 
 

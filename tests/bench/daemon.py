@@ -6,22 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from support.java import JDK_17
-from support.targets import JITSCOPE, Mono
-from workload import new_store, start
+from support.targets import Mono
+from workload import cpu_s, resident_bytes, start, watching
 
 RUNS = 1
 SETTLE_S, MEASURE_S = 60, 60
 RESIDENT_TARGET, CPU_TARGET = 60e6, 0.002
-
-
-def cpu_s(pid: int) -> float:
-    """Of all its threads, those that have ended too."""
-    return time.clock_gettime((~pid << 3) | 2)
-
-
-def resident_bytes(pid: int) -> int:
-    areas = re.findall(r"(?ms)^([0-9a-f]+-[^\n]*)\n.*?^Rss: +(\d+)", Path(f"/proc/{pid}/smaps").read_text())
-    return sum(int(size) << 10 for name, size in areas if "bpf-map" not in name)
 
 
 def map_bytes(pid: int) -> int:
@@ -34,9 +24,7 @@ def measure(mono: Mono, folder: Path, runs: int) -> bool:
     with ExitStack() as stack:
         pids = [stack.enter_context(start(runtime.command("workers=20", "gate"), folder)).await_gate()
                 for runtime in 5 * (mono, JDK_17)]
-        watcher = stack.enter_context(start([JITSCOPE, "watch", "--dir", new_store(folder), "-p",
-                                             ",".join(map(str, pids))], folder))
-        watcher.await_output(lambda: "ready" in watcher.stderr)
+        watcher = stack.enter_context(watching(pids, folder))
         time.sleep(SETTLE_S)
         before_s = cpu_s(watcher.pid)
         time.sleep(runs * MEASURE_S)

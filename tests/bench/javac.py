@@ -1,19 +1,13 @@
-#!/usr/bin/python3
 """Samples and kills javac at random moments, and counts the threads that come out whole.
 
 A thread is whole if it is unwound to its root with no gap, and every Java frame has a name.
 """
 
-import argparse
-import sys
-import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-
-from support.java import JDKS, Jdk  # noqa: E402
-from unwind import SAMPLES_PER_KILL, Tally, flaw, tally_kills, tally_samples  # noqa: E402
-from workload import Command, Json, run_time_s  # noqa: E402
+from support.java import Jdk
+from unwind import SAMPLES_PER_KILL, Tally, flaw, tally_kills, tally_samples
+from workload import Command, Json, wall_time_s
 
 RUNS = 50
 
@@ -74,36 +68,8 @@ def new_tally() -> Tally:
     return Tally(lambda thread: thread.get("name") == "main", javac_flaw)
 
 
-def measure(jdk: Jdk, folder: Path, runs: int, samples: int | None = None) -> bool:
-    samples = runs * SAMPLES_PER_KILL if samples is None else samples
+def measure(jdk: Jdk, folder: Path, runs: int) -> bool:
     command = compiler_command(jdk, folder)
-    duration_s = run_time_s(command, folder)
-    sampled = not samples or tally_samples(new_tally(), command, folder, duration_s, samples)
-    killed = not runs or tally_kills(new_tally(), command, folder, duration_s, runs)
-    return sampled and killed
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jdk", type=int, action="append", choices=[jdk.version for jdk in JDKS],
-                        help="only this JDK; may be repeated")
-    parser.add_argument("--samples", type=int, default=RUNS * SAMPLES_PER_KILL,
-                        help="live samples (default %(default)s)")
-    parser.add_argument("--kills", type=int, default=RUNS, help="kills (default %(default)s)")
-    arguments = parser.parse_args()
-
-    met_targets = True
-    for jdk in JDKS:
-        if arguments.jdk and jdk.version not in arguments.jdk:
-            continue
-        if not jdk.program.exists():
-            print(f"JDK {jdk.version}: skipped, since it is not at {jdk.home}")
-            continue
-        print(f"JDK {jdk.version}", flush=True)
-        with tempfile.TemporaryDirectory(prefix="jitscope-bench-") as folder:
-            met_targets &= measure(jdk, Path(folder), arguments.kills, arguments.samples)
-    return 0 if met_targets else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    duration_s = wall_time_s(command, folder)
+    return (tally_samples(new_tally(), command, folder, duration_s, runs * SAMPLES_PER_KILL) &
+            tally_kills(new_tally(), command, folder, duration_s, runs))

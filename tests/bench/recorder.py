@@ -14,19 +14,13 @@ from support.java import Jdk
 from support.perf import PERF
 from support.process import tool
 from support.targets import JITSCOPE, Mono
-from workload import Command, new_store, output_of, spread
+from workload import Command, new_store, output_of, own_time_s, spread
 
 RUNS = 10
 PROFILES = 3
 COST_TARGET = 0.01
 OPTIONS = {"--trace none": ("--trace", "none"), "default": ()}
 PROBING = re.compile(r"bpf_prog_|bpf_trace_run|uprobe|exc_int3|exc_debug")
-
-
-def own_time_s(watcher: Command, compiler: Command, folder: Path) -> float:
-    """Without jitscope's start and end."""
-    timer = ["/bin/bash", "-c", 'TIMEFORMAT=%R; { time "$@" >/dev/null 2>&1; } 2>&1', "bash"]
-    return float(output_of([*watcher, *timer, *compiler], folder))
 
 
 def sample_counts(watcher: Command, compiler: Command, folder: Path) -> tuple[int, int]:
@@ -45,7 +39,7 @@ def measure(runtime: Mono | Jdk, folder: Path, runs: int) -> bool:
                 for label, flags in OPTIONS.items()}
     times: dict[str, list[float]] = {label: [] for label in watchers}
 
-    workload.run_time_s(compiler, folder)  # Fills the page cache.
+    workload.wall_time_s(compiler, folder)  # Fills the page cache.
     for _ in range(runs):
         for label, watcher in watchers.items():
             times[label].append(own_time_s(watcher, compiler, folder))

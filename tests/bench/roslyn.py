@@ -4,7 +4,7 @@ from pathlib import Path
 
 from support.dotnet import Dotnet
 from unwind import SAMPLES_PER_KILL, Tally, tally_kills, tally_samples
-from workload import Command, Json, run_time_s, write_csharp
+from workload import Command, Json, wall_time_s, write_csharp
 
 RUNS = 50
 
@@ -19,6 +19,6 @@ def is_main(thread: Json) -> bool:
 
 def measure(dotnet: Dotnet, folder: Path, runs: int) -> bool:
     command = compiler_command(dotnet, folder)
-    duration_s = run_time_s(command, folder)
+    duration_s = wall_time_s(command, folder)
     return (tally_samples(Tally(is_main), command, folder, duration_s, runs * SAMPLES_PER_KILL) &
             tally_kills(Tally(is_main), command, folder, duration_s, runs))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.process import Process
 from support.targets import Mono, environment
-from workload import new_store, run_time_s, watched
+from workload import new_store, wall_time_s, watched
 
 RUNS = 50
 
@@ -20,7 +20,7 @@ def measure(mono: Mono, folder: Path, runs: int) -> bool:
     with Process(watched(["sh", "-c", script], store), cwd=folder, env=env) as run:
         admitted = run.finish().stderr.count("before its runtime could be probed")
     reported = len(list(store.glob("crashes/*.json")))
-    life_s = run_time_s(mono.command("nothing"), folder)
+    life_s = wall_time_s(mono.command("nothing"), folder)
     print(f"  {reported} of {runs} reported, {admitted} named as missed; "
           f"such a process lives about {life_s * 1000:.0f} ms")
     return True  # This figure has no target.

@@ -13,7 +13,7 @@ from pathlib import Path
 from support.process import Process, wait_until
 from support.report import listing
 from support.targets import JITSCOPE, Mono
-from workload import (Command, Json, compiler_command, new_store, run_time_s, start,
+from workload import (Command, Json, compiler_command, new_store, wall_time_s, start,
                       stored_report, watched)
 
 RUNS = 50
@@ -143,4 +143,4 @@ def tally_samples(tally: Tally, command: Command, folder: Path, duration_s: floa
 def measure(mono: Mono, folder: Path, runs: int) -> bool:
     command = compiler_command(mono, folder)
     return tally_kills(Tally(lambda thread: thread.get("main", False)), command, folder,
-                       run_time_s(command, folder), runs)
+                       wall_time_s(command, folder), runs)

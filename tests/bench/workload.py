@@ -1,18 +1,25 @@
 """What the benchmarks run: mcs on a large generated file, with or without jitscope."""
 
+import contextlib
 import json
+import re
+import shutil
 import statistics
+import subprocess
 import tempfile
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from support.perf import PERF, Sample, read_samples
-from support.process import Process
+from support.process import Process, wait_until
 from support.targets import JITSCOPE, Mono, environment
 
 Command = list[str | Path]
 Json = dict[str, Any]
+
+GDB = shutil.which("gdb"), "-batch", "-nx", "-ex", "thread apply all backtrace"
 
 CLASS_COUNT = 800
 CLASS_TEMPLATE = """
@@ -68,12 +75,43 @@ def stored_report(store: Path) -> Json | None:
     return next((json.loads(path.read_bytes()) for path in store.glob("crashes/*.json")), None)
 
 
-def run_time_s(command: Command, folder: Path) -> float:
-    began = time.monotonic()
-    with start(command, folder) as process:
-        if process.finish().status != 0:
-            raise RuntimeError(f"failed: {process}")
-        return time.monotonic() - began
+class Failed(RuntimeError):
+    pass
+
+
+def wall_time_s(command: Command, folder: Path) -> float:
+    """From the start to the exit, with the output going to a file."""
+    with tempfile.TemporaryFile() as output:
+        began = time.monotonic()
+        status = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                                cwd=folder, env=environment()).returncode
+        seconds = time.monotonic() - began
+        output.seek(0)
+        text = output.read()
+    # jhsdb may end with status 0 after an exception of its own.
+    if status or b"InternalError" in text:
+        raise Failed(f"{command} failed: {text[-2000:]!r}")
+    return seconds
+
+
+def cpu_s(pid: int) -> float:
+    """Of all its threads, those that have ended too."""
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+def resident_bytes(pid: int) -> int:
+    """Besides BPF maps."""
+    areas = re.findall(r"(?ms)^([0-9a-f]+-[^\n]*)\n.*?^Rss: +(\d+)", Path(f"/proc/{pid}/smaps").read_text())
+    return sum(int(size) << 10 for name, size in areas if "bpf-map" not in name)
+
+
+@contextlib.contextmanager
+def watching(pids: Iterable[int], folder: Path, *flags: str | Path) -> Iterator[Process]:
+    """A watcher of those processes, once it is ready."""
+    with start([JITSCOPE, "watch", "--dir", new_store(folder), "-p", ",".join(map(str, pids)), *flags],
+               folder) as watcher:
+        wait_until(lambda: "ready" in watcher.stderr, lambda: str(watcher), 0.002)
+        yield watcher
 
 
 def output_of(command: Command, folder: Path) -> str:
@@ -81,6 +119,12 @@ def output_of(command: Command, folder: Path) -> str:
         if process.finish().status != 0:
             raise RuntimeError(f"failed: {process}")
         return process.stdout
+
+
+def own_time_s(watcher: Command, compiler: Command, folder: Path) -> float:
+    """Without jitscope's start and end."""
+    timer = ["/bin/bash", "-c", 'TIMEFORMAT=%R; { time "$@" >/dev/null 2>&1; } 2>&1', "bash"]
+    return float(output_of([*watcher, *timer, *compiler], folder))
 
 
 def profile(scope: Command, folder: Path, with_lines: bool) -> list[Sample]:
