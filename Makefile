@@ -126,8 +126,10 @@ guest-test:
 vmtest:
 	$(SUBMAKE) guest-test GUEST_FLAGS=--long
 
-bench: $(JITSCOPE)
-	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/bench/run.py
+bench:
+	scripts/deps.sh install test
+	$(SUBMAKE) all
+	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/bench/run.py $(ONLY)
 
 # NODE_PATH lets Debian's eslint find its modules under a Node.js from elsewhere.
 lint: $(SKELETONS) $(ASSET_LIST)

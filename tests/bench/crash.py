@@ -13,6 +13,7 @@ from workload import Command
 WORKERS = 200
 SETTLE_S = 1.2  # A watcher has unpacked the C library's debug file by then.
 POLL_S = 0.001
+CREATEDUMP = {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_EnableCrashReportOnly": "1", "DOTNET_DbgMiniDumpName": "dump"}
 
 
 def start_at_gate(command: Command, folder: Path, env: dict[str, str] | None = None,

@@ -1,5 +1,7 @@
 """Many threads, deep stacks, and more than the capture buffer holds."""
 
+import time
+
 from support.case import KILLED, SEGFAULTED, Case, MonoCase, each_mono
 from support.report import crashed_thread, main_thread, names
 from support.targets import native
@@ -26,6 +28,12 @@ class Native(Case):
         self.assert_top({"frames": stack[:gap]}, ("fault_write", "fault-write"), ("descend", None))
         self.assert_calls({"frames": stack[gap:]}, ("descend", "descend"),
                           ("fault_under_4_megabytes", None), ("main", "main"))
+
+    def test_report_tells_how_long_interrupts_were_off(self):
+        began_ns = time.monotonic_ns()
+        report = self.crash([native(), "fault_under_4_megabytes"], SEGFAULTED)
+        # No memory copies 2 MB in 10 µs.
+        self.assertIn(report["capture"]["interrupts_off_ns"], range(10_000, time.monotonic_ns() - began_ns))
 
     def test_full_buffer_keeps_the_crashed_thread_and_says_what_is_missing(self):
         # 25 MB of stacks, and a watcher that drains nothing until the target is dead.

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/strbuf.h"
@@ -187,8 +188,8 @@ static void page_add_function(struct page *page, const json_t *report, const jso
 	if (!place.length)
 		return;
 	page_pad(page, page->column + 2);
-	if (layout->place_at + wanted <= PAGE_COLUMNS + 2)
-		page_pad(page, layout->place_at);
+	if (wanted < PAGE_COLUMNS)
+		page_pad(page, MIN(layout->place_at, PAGE_COLUMNS + 2 - wanted));
 	page_add_fitted(page, STYLE_PLAIN, place.text,
 			page->column < layout->columns ? layout->columns - page->column : 0);
 }

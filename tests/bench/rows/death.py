@@ -7,17 +7,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from comparison import Estimate, Pairs, Row, alternate, duration
-from crash import WORKERS, start_at_gate, time_to_exit_s
+from crash import CREATEDUMP, WORKERS, start_at_gate, time_to_exit_s
 from runtimes import MAIN_RUNTIMES, name_of
+from support.dotnet import DOTNET_10
 from support.targets import native
 from workload import Command, new_store, stored_report, watched
 
 RUNS = 9
 LONGER_TARGET_S, STRETCH_TARGET_S = 0.005, 0.0005
+CREATEDUMP_TARGET = 5
 
 
-def death_s(command: Command, is_killed: bool, folder: Path) -> float:
-    process, pid = start_at_gate(command, folder)
+def death_s(command: Command, is_killed: bool, folder: Path, env: dict[str, str] | None = None) -> float:
+    process, pid = start_at_gate(command, folder, env)
     with process:
         seconds = time_to_exit_s(pid, (lambda: os.kill(pid, signal.SIGKILL)) if is_killed
                                  else process.open_gate)
@@ -39,6 +41,14 @@ def stretch_row(death: str, stretches: list[float], target_s: float | None) -> R
                f"under {duration(target_s)}" if target_s else "none", not target_s or stretch.median < target_s)
 
 
+def createdump_row(folder: Path, runs: int) -> Row:
+    command = DOTNET_10.command(f"workers={WORKERS}", "gate", "fault_write")
+    ours, theirs = alternate(runs, lambda: watched_death_s(command, False, folder)[0],
+                             lambda: death_s(command, False, folder, CREATEDUMP))
+    return Pairs(f"to the exit from a fault, {name_of(DOTNET_10)}", ours, "createdump",
+                 theirs).better_by_at_least(CREATEDUMP_TARGET)
+
+
 def rows(folder: Path, runs: int) -> Iterator[Row]:
     deaths = {"a fault, native": ([native(), f"idle_threads={WORKERS}", "gate", "fault_write"], False)}
     for runtime in MAIN_RUNTIMES:
@@ -51,6 +61,7 @@ def rows(folder: Path, runs: int) -> Iterator[Row]:
         seconds, stretches = map(list, zip(*ours))
         yield Pairs(f"to the exit from {death}", seconds, "unwatched", theirs).longer_by_at_most(LONGER_TARGET_S)
         yield stretch_row(death, stretches, STRETCH_TARGET_S)
+    yield createdump_row(folder, runs)
     overflow = [native(), "gate", "overflow"]
     yield stretch_row("an overflow, native", [watched_death_s(overflow, False, folder)[1] for _ in range(runs)],
                       None)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from comparison import Pairs, Row, alternate, size
-from crash import WORKERS, start_at_gate, time_to_exit_s, time_until_s
+from crash import CREATEDUMP, WORKERS, start_at_gate, time_to_exit_s, time_until_s
 from runtimes import name_of
 from support.case import allow_cores
 from support.dotnet import DOTNET_10
@@ -64,8 +64,6 @@ def jhsdb_reader(core: Path) -> Command:
 
 def rows(folder: Path, runs: int) -> Iterator[Row]:
     steps = f"workers={WORKERS}", "gate", "fault_write"
-    dumping = {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_EnableCrashReportOnly": "1",
-               "DOTNET_DbgMiniDumpName": "dump"}
     cases = (
         ("native", [native(), f"idle_threads={WORKERS}", "gate", "fault_write"], "core and gdb",
          functools.partial(core_and_reader, gdb_reader), CORE_TARGET),
@@ -74,7 +72,7 @@ def rows(folder: Path, runs: int) -> Iterator[Row]:
         (name_of(MONO_6_8), MONO_6_8.command(*steps), "Mono's dumper",
          functools.partial(runtimes_report, "mono_crash.*.json", {}), DUMPER_TARGET),
         (name_of(DOTNET_10), DOTNET_10.command(*steps), "createdump",
-         functools.partial(runtimes_report, "dump.crashreport.json", dumping), CREATEDUMP_TARGET),
+         functools.partial(runtimes_report, "dump.crashreport.json", CREATEDUMP), CREATEDUMP_TARGET),
     )
     for name, command, peer, peers_report, target in cases:
         sides = alternate(runs, lambda: own_report(command, folder), lambda: peers_report(command, folder))

@@ -1,11 +1,12 @@
 """Ten times the threads, methods and processes: a watcher attaches, sees them killed, and reports.
 
-The memory is the peak of its largest process, with the pages of the ring that it has read.
+The memory is the peak of the anonymous memory of the watcher and its workers together.
 """
 
 import contextlib
 import functools
 import os
+import re
 import signal
 import time
 from collections.abc import Iterator
@@ -20,6 +21,17 @@ from workload import Command, new_store, start
 
 RUNS = 5
 GROWTH_TARGET = 12
+POLL_S = 0.005
+
+
+def anonymous_bytes(pid: int) -> int:
+    """Of a process and its descendants; a page that a fork shares counts for each."""
+    try:
+        own = re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+        children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return sum(int(size) << 10 for size in own) + sum(anonymous_bytes(int(child)) for child in children.split())
 
 
 def cost(commands: list[Command], flags: Command, folder: Path) -> tuple[float, int]:
@@ -31,16 +43,19 @@ def cost(commands: list[Command], flags: Command, folder: Path) -> tuple[float, 
             target.await_output(lambda: target.stdout)
         began = time.monotonic()
         watcher = stack.enter_context(start(
-            ["/usr/bin/time", "-f", "%M", JITSCOPE, "watch", "--dir", store, "--rate-limit", "none", *flags,
+            [JITSCOPE, "watch", "--dir", store, "--rate-limit", "none", *flags,
              "-p", ",".join(str(target.pid) for target in targets)], store))
         wait_until(lambda: "ready" in watcher.stderr, lambda: str(watcher), 0.002)
         for target in targets:
             os.kill(target.pid, signal.SIGKILL)
-        watcher.wait()
+        peak = 0
+        while watcher.status is None:
+            peak = max(peak, anonymous_bytes(watcher.pid))
+            time.sleep(POLL_S)
         seconds = time.monotonic() - began
         if len(list(store.glob("crashes/*.json"))) != len(targets):
             raise RuntimeError(f"reports are missing: {watcher}")
-        return seconds, int(watcher.stderr.split()[-1]) << 10
+        return seconds, peak
 
 
 def compare(things: str, usual: int, small: list[Command], large: list[Command], folder: Path, runs: int,
