@@ -71,7 +71,7 @@ $(BUILD)/$(1)/%.o: %.c | have-packages
 	@mkdir -p $$(@D)
 	$$(CC) $$(COMPILE) $$(CPPFLAGS) $$($(2)) -MMD -MP -c -o $$@ $$<
 
-$(BUILD)/$(1)/user/watch/kernel.o: $(BUILD)/bpf/capture.skel.h
+$(BUILD)/$(1)/user/kernel/kernel.o: $(BUILD)/bpf/capture.skel.h
 $(BUILD)/$(1)/user/serve/assets.o: $(ASSET_LIST)
 $(BUILD)/$(1)/user/trace/hook_folder.o: $(HOOK)
 $(BUILD)/$(1)/user/live/copier.o: $(BUILD)/bpf/live.skel.h
@@ -139,6 +139,7 @@ lint: $(SKELETONS) $(ASSET_LIST)
 		xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- $(COMPILE) $(JNI_INCLUDES)
 	clang-tidy --quiet $(filter %.cpp,$(C_FILES)) -- $(WARNINGS)
 	clang-tidy --quiet $(BPF_SOURCES) -- $(BPF_COMPILE)
+	scripts/layers.sh >/dev/null
 	shellcheck $(SHELL_FILES)
 	pyflakes3 tests
 	NODE_PATH=/usr/share/nodejs eslint --format unix web

@@ -221,7 +221,7 @@ class Running(LiveCase):
     def test_count_tells_stuck_from_busy(self):
         pid = self.start_at_gate(busy(), "idle_threads=1",
                                  *background("spin_on_the_spot", "wander"))
-        report = self.summary("-p", pid, "--count", 3, "--interval", "200ms")
+        report = self.summary("-p", pid, "--count", 3, "--interval", "200MS")
         self.assertEqual(report["samples"]["count"], 3)
         if "samples-late" not in warning_codes(report):
             self.assertEqual(report["samples"]["interval_ns"], 200_000_000)
@@ -340,7 +340,7 @@ class Refusals(LiveCase):
                 (("--core", "x", "--count", "2"), "go with -p"),
                 ((*pid, "--format", "xml"), "text, json, mono or sentry"),
                 *(((*pid, "--count", "2", "--interval", time), "--interval takes")
-                  for time in ("", "0", "-1", "1m", "nan", "1e3", "0x10", "9999", "ms"))):
+                  for time in ("", "0", "-1", "61m", "1x", "nan", "1e3", "0x10", "9999", "ms"))):
             with self.subTest(arguments):
                 self.assert_one_line_error(self.start([JITSCOPE, "threads", *arguments]), 2, pattern)
 

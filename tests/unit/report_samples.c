@@ -31,11 +31,12 @@ json_t *sample_snapshot(void)
 json_t *sample_parse(const char *format, ...)
 {
 	json_error_t error;
-	char text[4096];
+	cleanup(freep) char *text = NULL;
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	if (vasprintf(&text, format, args) < 0)
+		abort();
 	va_end(args);
 	for (char *quote = text; (quote = strchr(quote, '\''));)
 		*quote = '"';

@@ -11,7 +11,7 @@
 #include "board/ledger.h"
 #include "counters/reading.h"
 #include "counters/vitals.h"
-#include "watch/kernel.h"
+#include "kernel/kernel.h"
 
 #define BOARD_PROCESSES_MAX 512
 

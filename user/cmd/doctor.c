@@ -6,10 +6,10 @@
 #include "base/json.h"
 #include "cmd/commands.h"
 #include "cmd/options.h"
+#include "kernel/requirements.h"
 #include "report/query.h"
 #include "report/view.h"
 #include "watch/probes.h"
-#include "watch/requirements.h"
 
 static const char help[] =
 	"Usage: jitscope doctor [--require FEATURES] [--format text|json]\n"

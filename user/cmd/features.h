@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "cmd/commands.h"
 #include "cmd/settings.h"
-#include "watch/kernel.h"
+#include "kernel/kernel.h"
 #include "watch/watcher.h"
 
 enum feature_option {

@@ -1,7 +1,7 @@
 /* What the commands' option parsers share. They use getopt_long with opterr off and ':' first. */
 #pragma once
 
-#include "watch/proc.h"
+#include "kernel/proc.h"
 
 /* Prints the message and a pointer to `jitscope COMMAND --help`; returns -EINVAL. */
 int usage_error(const char *command, const char *format, ...) __attribute__((format(printf, 2, 3)));

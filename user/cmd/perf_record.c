@@ -10,9 +10,9 @@
 #include "cmd/options.h"
 #include "cmd/perf_scope.h"
 #include "cmd/relay.h"
+#include "kernel/requirements.h"
 #include "perf/inject.h"
 #include "perf/tool.h"
-#include "watch/requirements.h"
 
 #define COMMAND "perf"
 

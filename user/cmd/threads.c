@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/quantity.h"
 #include "base/strbuf.h"
 #include "base/text.h"
 #include "cmd/commands.h"
@@ -65,19 +66,12 @@ static void request_deinit(struct request *request)
 
 static int parse_interval(const char *word, uint64_t *ret_ns)
 {
-	char *unit;
-	double number = strtod(word, &unit);
-	bool is_ms = strcmp(unit, "ms") == 0;
-	double ns = number * (double)(is_ms ? NS_PER_MS : NS_PER_S) + 0.5;
-
-	if (unit != word + strspn(word, "0123456789.") ||
-	    (*unit && !is_ms && strcmp(unit, "s") != 0) || ns < INTERVAL_MIN_NS ||
-	    ns >= INTERVAL_MAX_NS + 1)
+	if (!duration_parse(word, NS_PER_S, ret_ns) || *ret_ns < INTERVAL_MIN_NS ||
+	    *ret_ns > INTERVAL_MAX_NS)
 		return usage_error(COMMAND,
 				   "--interval takes a time from 1ms to 3600s, such as 2, 0.5s or "
 				   "200ms, not '%s'",
 				   word);
-	*ret_ns = (uint64_t)ns;
 	return 0;
 }
 

@@ -2,8 +2,8 @@
 
 #include "base/json.h"
 #include "compose/signal.h"
-#include "native/abort_message.h"
 #include "report/query.h"
+#include "target/abort_message.h"
 
 static void crash_set_thread(struct scene *scene, const struct captured_thread *thread,
 			     const __u64 *regs, struct crash *crash)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compose/compose.h"
-#include "native/tls.h"
+#include "target/tls.h"
 #include "unwind/walk.h"
 
 struct known_frame;

@@ -11,11 +11,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "kernel/links.h"
+#include "kernel/proc.h"
+#include "kernel/requirements.h"
 #include "live/loader.h"
 #include "live/stack.h"
-#include "watch/links.h"
-#include "watch/proc.h"
-#include "watch/requirements.h"
 
 #include "live.skel.h"
 

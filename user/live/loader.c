@@ -5,7 +5,7 @@
 #include <bpf/skel_internal.h>
 
 #include "base/alloc.h"
-#include "watch/links.h"
+#include "kernel/links.h"
 
 /* The loader's context is its head, then the maps, then the programs, in the object's order. */
 struct loaded {

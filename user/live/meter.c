@@ -7,12 +7,12 @@
 #include "base/json.h"
 #include "base/redaction.h"
 #include "base/text.h"
+#include "kernel/proc.h"
 #include "live/builds.h"
 #include "live/maps.h"
 #include "memory/cached.h"
 #include "memory/live.h"
 #include "scope/home.h"
-#include "watch/proc.h"
 
 #define TRIES 4
 #define LOAD_PATIENCE_NS (2 * NS_PER_S)	 /* from a program's start to that of its runtime */

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "watch/requirements.h"
+#include "kernel/requirements.h"
 
 #define PF_KTHREAD 0x00200000
 

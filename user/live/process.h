@@ -1,9 +1,9 @@
 /* A living process that is read once or a few times, with no watcher on it. */
 #pragma once
 
+#include "kernel/proc.h"
 #include "live/copier.h"
 #include "native/preload.h"
-#include "watch/proc.h"
 
 struct live_process {
 	uint32_t pid;

@@ -8,9 +8,9 @@
 #include "base/descriptors.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "compose/worker.h"
 #include "report/file.h"
 #include "report/fingerprint.h"
-#include "watch/worker.h"
 
 struct summary {
 	const struct summary_source *source;

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "compose/compose.h"
-#include "watch/side_files.h"
+#include "compose/side_files.h"
 
 struct summary_source {
 	/* With no `build` and `runtime`. Its `capture->memory` is set, and may be empty. */

@@ -1,12 +1,9 @@
 #include "native/preload.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
 #include <gnu/lib-names.h>
-#include <link.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/own_library.h"
 #include "base/thread.h"
 #include "native/debug_file.h"
 #include "native/inflate.h"
@@ -19,18 +16,12 @@ struct preload {
 };
 
 DEFINE_CLEANUP(Elf *, elf_end)
-DEFINE_CLEANUP(void *, dlclose)
 
 static char *own_libc_build_id(void)
 {
-	cleanup(dlclosep) void *library = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-	struct link_map *map;
-
-	if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map))
-		return NULL;
-
-	cleanup(closep) int fd = file_open_regular(AT_FDCWD, map->l_name);
+	cleanup(closep) int fd = own_library_open(LIBC_SO);
 	cleanup(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+
 	return elf ? elf_build_id(elf) : NULL;
 }
 

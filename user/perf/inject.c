@@ -8,9 +8,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "kernel/kernel.h"
 #include "perf/image.h"
 #include "perf/tool.h"
-#include "watch/kernel.h"
 
 #define CACHE_BATCH_BYTES 65536
 #define PROCESSES_TOLD_MAX 20

@@ -9,7 +9,7 @@
 #include "base/atomic_file.h"
 #include "base/bytes.h"
 #include "base/text.h"
-#include "watch/proc.h"
+#include "kernel/proc.h"
 
 struct symbol {
 	struct code_range range;

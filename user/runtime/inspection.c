@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/sandbox.h"
-#include "native/abort_message.h"
-#include "native/tls.h"
+#include "target/abort_message.h"
+#include "target/tls.h"
 
 #define SITES_MAX 32
 #define BUILD_BYTES_MAX (sizeof(struct runtime_build) + 4096)

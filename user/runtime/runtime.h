@@ -7,9 +7,9 @@
 #include "memory/pieces.h"
 #include "native/binary.h"
 #include "runtime/code_sink.h"
+#include "target/frame.h"
+#include "target/step.h"
 #include "target/target.h"
-#include "unwind/frame.h"
-#include "unwind/step.h"
 
 /* What was learnt from one ELF file. It never changes, and serves every process that maps it. */
 struct runtime_build {

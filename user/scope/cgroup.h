@@ -1,7 +1,7 @@
 /* Control groups: their members, and what their paths tell of a process. Results are malloc'ed. */
 #pragma once
 
-#include "watch/proc.h"
+#include "kernel/proc.h"
 
 /* Takes the folder of a cgroup v2, or its path below their mount. Logs its failure. */
 int cgroup_find(const char *path, char **ret_folder, uint64_t *ret_id);

@@ -1,7 +1,7 @@
 /* The processes that a command is about. */
 #pragma once
 
-#include "watch/proc.h"
+#include "kernel/proc.h"
 
 struct scope {
 	pid_list pids;

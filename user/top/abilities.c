@@ -2,11 +2,11 @@
 
 #include "base/json.h"
 #include "event/points.h"
+#include "kernel/proc.h"
 #include "live/builds.h"
 #include "live/maps.h"
 #include "runtime/inspection.h"
 #include "scope/home.h"
-#include "watch/proc.h"
 
 #define NO_SITE "no place to probe was found in this build, which may be stripped"
 

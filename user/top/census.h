@@ -2,7 +2,7 @@
 #pragma once
 
 #include "board/board.h"
-#include "watch/proc.h"
+#include "kernel/proc.h"
 
 struct census;
 

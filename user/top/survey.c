@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "kernel/requirements.h"
 #include "live/process.h"
-#include "watch/requirements.h"
 
 #define POLL_US 10000
 #define READY_WAIT_NS (10 * NS_PER_S)

@@ -5,11 +5,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "kernel/kernel.h"
 #include "trace/changes.h"
 #include "trace/feed.h"
 #include "trace/hook_folder.h"
 #include "trace/writer.h"
-#include "watch/kernel.h"
 
 struct engine_options {
 	struct trace_settings *settings; /* those of the start; NULL for no tracing at all */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "watch/kernel.h"
+#include "kernel/kernel.h"
 
 struct recorded {
 	uint64_t process_key;

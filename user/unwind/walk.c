@@ -6,7 +6,7 @@
 
 #include "arch/instruction.h"
 #include "base/text.h"
-#include "native/cfi.h"
+#include "unwind/cfi.h"
 
 #define FRAMES_MAX 200000
 #define LEAF_BYTES_MAX 256  /* how far into a function without CFI its frame is taken to be bare */

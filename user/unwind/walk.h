@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "target/frame.h"
 #include "target/target.h"
-#include "unwind/frame.h"
 
 struct walk_input {
 	struct target *target;

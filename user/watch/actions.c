@@ -10,8 +10,8 @@
 #include "base/signals.h"
 #include "base/units.h"
 #include "event/wording.h"
+#include "kernel/proc.h"
 #include "watch/dumps.h"
-#include "watch/proc.h"
 #include "watch/subject.h"
 
 #define SNAPSHOT_ACTIONS (ACTION_JAVADUMP | ACTION_LONG_PAUSE)

@@ -7,8 +7,8 @@
 #include "base/log.h"
 #include "base/strbuf.h"
 #include "event/points.h"
+#include "kernel/proc.h"
 #include "memory/live.h"
-#include "watch/proc.h"
 
 #define BIND_TRIES 4
 #define ERROR_SHED (-EDQUOT)

@@ -8,9 +8,9 @@
 #include "base/log.h"
 #include "base/strbuf.h"
 #include "base/units.h"
+#include "kernel/proc.h"
 #include "memory/live.h"
 #include "method_match.h"
-#include "watch/proc.h"
 #include "watch/subject.h"
 
 #define SCAN_PAUSE_MIN_NS (100 * NS_PER_MS)

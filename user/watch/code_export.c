@@ -7,8 +7,8 @@
 #include "base/sandbox.h"
 #include "base/strbuf.h"
 #include "base/units.h"
+#include "compose/side_files.h"
 #include "memory/live.h"
-#include "watch/side_files.h"
 
 #define FILES_MAX 16384
 #define LOOK_PAUSE_MIN_NS (100 * NS_PER_MS)

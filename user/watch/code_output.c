@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "kernel/proc.h"
 #include "perf/jitdump.h"
-#include "watch/proc.h"
 
 #define MAP_PAUSE_MIN_NS (100 * NS_PER_MS)
 #define MAP_PAUSE_FACTOR 20 /* times as long as the last write took */

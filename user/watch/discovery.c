@@ -7,8 +7,8 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "kernel/proc.h"
 #include "watch/holdings.h"
-#include "watch/proc.h"
 
 #define AT_ONCE 8
 #define STUCK_NS NS_PER_S /* after which an errand no longer holds up the others */

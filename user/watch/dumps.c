@@ -10,10 +10,10 @@
 #include "base/child.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "kernel/proc.h"
 #include "live/core_writer.h"
 #include "memory/live.h"
 #include "trace/snap.h"
-#include "watch/proc.h"
 #include "watch/subject.h"
 
 #define HEAP_DEADLINE_MS (30 * 60 * 1000)

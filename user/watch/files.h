@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "kernel/kernel.h"
 #include "runtime/inspection.h"
-#include "watch/kernel.h"
 
 struct files;
 

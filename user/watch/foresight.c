@@ -2,11 +2,8 @@
 
 #include <fcntl.h>
 #include <gnu/lib-names.h>
-#include <link.h>
-#include <string.h>
 
-#include "base/descriptors.h"
-#include "base/text.h"
+#include "base/own_library.h"
 
 const struct mapped_file *files_foresee_program(struct files *files, const char *program)
 {
@@ -20,30 +17,16 @@ const struct mapped_file *files_foresee_program(struct files *files, const char 
 	return file;
 }
 
-static int library_open(struct dl_phdr_info *library, size_t size __attribute__((unused)),
-			void *fds)
-{
-	const char *name = text_basename(library->dlpi_name);
-	int fd = strcmp(name, LIBC_SO) != 0 && strcmp(name, LD_SO) != 0
-			 ? -1
-			 : file_open_regular(AT_FDCWD, library->dlpi_name);
-
-	if (fd >= 0)
-		vec_push((fd_list *)fds, fd);
-	return 0;
-}
-
 void files_foresee_system(struct files *files)
 {
-	fd_list fds = { 0 };
+	static const char *const libraries[] = { LIBC_SO, LD_SO };
 
-	dl_iterate_phdr(library_open, &fds);
-	vec_foreach(fd, &fds) {
-		const struct mapped_file *file = files_adopt(files, *fd, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
+		int fd = own_library_open(libraries[i]);
+		const struct mapped_file *file = fd < 0 ? NULL : files_adopt(files, fd, NULL);
 
 		if (file)
 			files_examine(files, file, NULL);
 		files_release(files, file);
 	}
-	vec_deinit(&fds);
 }

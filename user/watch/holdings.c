@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "watch/proc.h"
+#include "kernel/proc.h"
 
 #define HOLDINGS_MAX 8192
 #define LISTS_MISSED_MAX 2 /* a file is announced before it is mapped, so one list may lack it */

@@ -3,9 +3,9 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "kernel/proc.h"
 #include "memory/cached.h"
 #include "memory/live.h"
-#include "watch/proc.h"
 #include "watch/subject.h"
 
 /* The pause between tries grows with the time since the runtime was met. */

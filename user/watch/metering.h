@@ -2,7 +2,7 @@
 #pragma once
 
 #include "counters/vitals.h"
-#include "watch/proc.h"
+#include "kernel/proc.h"
 
 struct subject;
 

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/lock.h"
-#include "watch/proc.h"
+#include "kernel/proc.h"
 
 #define GRACE_NS (2 * NS_PER_S)
 

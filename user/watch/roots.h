@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "watch/kernel.h"
+#include "kernel/kernel.h"
 
 /* With the namespace go the mounts below the folder. Either may be negative. */
 struct root {

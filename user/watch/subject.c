@@ -6,10 +6,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "kernel/proc.h"
 #include "scope/cgroup.h"
 #include "scope/home.h"
 #include "watch/foresight.h"
-#include "watch/proc.h"
 
 /* BPF may skip a suspect that comes within 0.1 s of another, so the check allows for that. */
 #define HANG_CHECK_NS (HANDLER_HUNG_NS + 150 * NS_PER_MS)

@@ -3,6 +3,7 @@
 
 #include "board/board.h"
 #include "capture/capture.h"
+#include "compose/worker.h"
 #include "watch/attachment.h"
 #include "watch/code_export.h"
 #include "watch/conduct.h"
@@ -12,7 +13,6 @@
 #include "watch/publisher.h"
 #include "watch/snapshots.h"
 #include "watch/tracing.h"
-#include "watch/worker.h"
 
 /* What all subjects share. */
 struct subject_context {

@@ -3,8 +3,8 @@
 
 #include "base/json.h"
 #include "base/sandbox.h"
+#include "kernel/proc.h"
 #include "memory/live.h"
-#include "watch/proc.h"
 #include "watch/subject.h"
 
 void subject_hold_mappings(struct subject *subject, const mapping_list *mappings)

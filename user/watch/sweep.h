@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "watch/kernel.h"
+#include "kernel/kernel.h"
 
 /* A zeroed one has not begun. */
 struct sweep {

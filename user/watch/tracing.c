@@ -8,10 +8,10 @@
 #include "base/redaction.h"
 #include "base/strbuf.h"
 #include "event/event.h"
+#include "kernel/proc.h"
 #include "memory/live.h"
 #include "trace/report_events.h"
 #include "trace/snap.h"
-#include "watch/proc.h"
 #include "watch/subject.h"
 
 #define SERVICE_TRIES 16

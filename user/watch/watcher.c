@@ -10,10 +10,10 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/redaction.h"
+#include "kernel/requirements.h"
 #include "native/preload.h"
 #include "trace/control.h"
 #include "watch/discovery.h"
-#include "watch/requirements.h"
 #include "watch/tracker.h"
 
 #define SIGNAL_RECENT_NS (250 * NS_PER_MS)

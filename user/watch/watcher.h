@@ -4,12 +4,12 @@
 #include <systemd/sd-event.h>
 
 #include "base/atomic_file.h"
+#include "kernel/kernel.h"
 #include "scope/policy.h"
 #include "scope/scope.h"
 #include "serve/server.h"
 #include "trace/engine.h"
 #include "watch/code_output.h"
-#include "watch/kernel.h"
 #include "watch/publisher.h"
 
 struct watch_options {

@@ -1,7 +1,7 @@
 #include "runtime/coreclr/recipes.h"
 
 #include "ecma/metadata.h"
-#include "runtime/recipe_writer.h"
+#include "memory/recipe_writer.h"
 
 #define ALL UINT64_MAX
 #define DEBUG_SIZES_BYTES 8 /* at most, before the bounds */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "runtime/recipe_writer.h"
+#include "memory/recipe_writer.h"
 
 #define VERSION_START " JRE ("
 #define VERSION_END "), built on "

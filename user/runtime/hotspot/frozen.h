@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/hotspot/view.h"
-#include "unwind/frame.h"
+#include "target/frame.h"
 
 /*
  * Appends those of the carrier `record`, innermost first. False if that stopped before the last, or

@@ -2,12 +2,12 @@
 
 #include <sys/param.h>
 
+#include "memory/recipe_writer.h"
 #include "runtime/hotspot/classes.h"
 #include "runtime/hotspot/counters.h"
 #include "runtime/hotspot/locks.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/unwind.h"
-#include "runtime/recipe_writer.h"
 
 /* The instructions around an address that has no record, for arch/trace.c to follow. */
 #define CODE_BEFORE 16

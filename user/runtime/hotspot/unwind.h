@@ -3,7 +3,7 @@
 
 #include "runtime/hotspot/callers.h"
 #include "runtime/hotspot/methods.h"
-#include "unwind/step.h"
+#include "target/step.h"
 
 /* The slots of an interpreted frame, in bytes from its frame pointer. */
 #define INTERPRETED_SENDER_SP (-8)

@@ -1,8 +1,8 @@
 #include "runtime/mono/recipes.h"
 
 #include "ecma/signature.h"
+#include "memory/recipe_writer.h"
 #include "runtime/mono/layout.h"
-#include "runtime/recipe_writer.h"
 
 enum label {
 	L_END,

@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 #include "runtime/mono/code.h"
-#include "unwind/step.h"
+#include "target/step.h"
 
 /* Runs the code's unwind rules up to `offset`, which lies inside the frame's instruction. */
 enum step_result mono_unwind_step(const struct mono_code *code, uint64_t offset, struct step *step);

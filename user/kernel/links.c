@@ -1,4 +1,4 @@
-#include "watch/links.h"
+#include "kernel/links.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>

@@ -1,10 +1,10 @@
-#include "native/tls.h"
+#include "target/tls.h"
 
 #include <gelf.h>
 
 #include "arch/regs.h"
 #include "base/text.h"
-#include "runtime/recipe_writer.h"
+#include "memory/recipe_writer.h"
 
 #define GETTER "_dl_get_tls_static_info"
 #define GETTER_INSTRUCTIONS 8

@@ -2,7 +2,7 @@
  * libbpf before 1.6 cannot relocate without loading. But it lets a section's handler change a
  * program at the last moment, so ours keeps the finished program and leaves an empty one.
  */
-#include "watch/programs.h"
+#include "kernel/programs.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -14,8 +14,8 @@
 #include "base/lock.h"
 #include "base/thread.h"
 #include "base/vec.h"
-#include "watch/kernel_types.h"
-#include "watch/links.h"
+#include "kernel/kernel_types.h"
+#include "kernel/links.h"
 
 #define HELPERS_MAX 3
 #define LICENSE "Dual MIT/GPL"

@@ -1,4 +1,4 @@
-#include "watch/requirements.h"
+#include "kernel/requirements.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/broker.h"
+#include "kernel/proc.h"
 #include "native/debug_search.h"
-#include "watch/proc.h"
 
 #define SIDE_REQUEST "!"
 

@@ -1,4 +1,4 @@
-#include "watch/worker.h"
+#include "compose/worker.h"
 
 #include <errno.h>
 #include <signal.h>

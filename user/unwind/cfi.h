@@ -3,6 +3,6 @@
 
 #include <elfutils/libdw.h>
 
-#include "unwind/step.h"
+#include "target/step.h"
 
 enum step_result cfi_step(Dwarf_Frame *rules, struct step *step);

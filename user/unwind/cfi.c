@@ -2,7 +2,7 @@
  * libdw parses the rules, but evaluates them only inside its own unwinder, which cannot hand a
  * frame to a runtime and take the next one back. So the expressions are evaluated here.
  */
-#include "native/cfi.h"
+#include "unwind/cfi.h"
 
 #include <dwarf.h>
 

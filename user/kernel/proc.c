@@ -1,4 +1,4 @@
-#include "watch/proc.h"
+#include "kernel/proc.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "watch/side_files.h"
+#include "compose/side_files.h"
 
 #include <errno.h>
 #include <grp.h>

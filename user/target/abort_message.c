@@ -1,9 +1,9 @@
-#include "native/abort_message.h"
+#include "target/abort_message.h"
 
 #include <string.h>
 
 #include "base/text.h"
-#include "runtime/recipe_writer.h"
+#include "memory/recipe_writer.h"
 
 #define SYMBOL "__abort_msg"
 #define TEXT_OFFSET 4 /* in struct abort_msg_s, after the size */

@@ -1,4 +1,4 @@
-#include "watch/kernel_types.h"
+#include "kernel/kernel_types.h"
 
 #include <errno.h>
 #include <string.h>

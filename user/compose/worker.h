@@ -6,7 +6,7 @@
 
 #include "base/descriptors.h"
 #include "compose/compose.h"
-#include "watch/side_files.h"
+#include "compose/side_files.h"
 
 /* Makes something else of the input than a report. */
 typedef json_t *worker_composer(const struct compose_input *input, void *context);

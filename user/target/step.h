@@ -4,7 +4,7 @@
 
 #include "arch/regs.h"
 #include "memory/memory.h"
-#include "unwind/frame.h"
+#include "target/frame.h"
 
 enum step_result {
 	STEP_DONE,	/* `regs` are now the caller's */

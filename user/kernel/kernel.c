@@ -1,4 +1,4 @@
-#include "watch/kernel.h"
+#include "kernel/kernel.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -14,8 +14,8 @@
 #include "base/descriptors.h"
 #include "capture.skel.h"
 #include "hook.h"
-#include "watch/links.h"
-#include "watch/programs.h"
+#include "kernel/links.h"
+#include "kernel/programs.h"
 
 #define JOBS_PER_CPU 8
 #define JOBS_MIN 64

@@ -1,4 +1,4 @@
-#include "runtime/recipe_writer.h"
+#include "memory/recipe_writer.h"
 
 #include <assert.h>
 #include <string.h>
