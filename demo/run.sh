@@ -32,3 +32,5 @@ if ! "$jitscope" crashes show --dir "$scratch/reports"; then
 	cat "$scratch/output" >&2
 	exit 1
 fi
+echo
+echo "That report begins at CRASH, above. For one on your own program: sudo $1 run -- COMMAND"

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 from support import targets
@@ -11,7 +12,7 @@ from support.case import ABORTED, IMPORT_STACK, SEGFAULTED, Case
 from support.java import JDK_17
 from support.process import wait_until
 from support.report import crashed_thread
-from support.targets import MONO_6_8
+from support.targets import JITSCOPE, MONO_6_8
 from support.trace_case import TraceCase, counts, on
 
 BAD_LINES = {
@@ -93,10 +94,12 @@ class Limits(Case):
         (rare,) = [report for report in self.reports() if report["process"]["service"] == "native"]
         for flags, count in ((["--service", "loop*"], 2), (["--fingerprint", rare["fingerprint"][2:8]], 1),
                              (["--cause", "sigsegv", "--since", "1h"], 3), (["--cause", "oom-kill"], 0),
-                             (["--until", rare["time"]], 0), (["--since", rare["time"], "--service", "native"], 1)):
+                             (["--until", rare["time"]], 0), (["--since", rare["time"], "--service", "native"], 1),
+                             (["--until", time.strftime("%H:%M", time.localtime(time.time() + 7200)), "--since", "1h"], 3)):
             listing = self.jitscope("crashes", "--dir", self.store, "--format", "json", *flags).stdout
             self.assertEqual(len(json.loads(listing)), count, flags)
         self.assertEqual(self.groups("--group", "day", "--service", "native"), {rare["time"][:10]: (1, None)})
+        self.assert_one_line_error(self.start([JITSCOPE, "crashes", "--since", "1h", "--until", "2h"]), 2, "not after")
         self.assertIn("none of the 3 reports", self.jitscope("crashes", "--dir", self.store, "--cause", "abort").stderr)
 
     def test_a_reload_applies_the_new_limits_unless_the_file_is_bad(self):

@@ -333,7 +333,7 @@ class Refusals(LiveCase):
         for arguments, pattern in (
                 ((), "either -p PID or --core"), ((*pid, "--core", "x"), "either"),
                 (("-p", f"{NO_PID},2"), "not a process id"), (("-p", "0"), "not a process id"),
-                ((*pid, *pid), "one process"), ((*pid, "x"), "unexpected"),
+                ((*pid, *pid), "one process"), ((*pid, "x"), "unexpected"), (pid[1:], "goes after -p"),
                 ((*pid, "--count", "0"), "--count takes"),
                 ((*pid, "--interval", "1"), "needs a --count"),
                 ((*pid, "--sysroot", "/"), "goes with --core"),

@@ -152,6 +152,15 @@ static void moments(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		if (moment_parse(bad[i], noon_s * NS_PER_S, &ns))
 			fail_msg("'%s' was taken", bad[i]);
+
+	/* From 20:59, a minute ago. */
+	const uint64_t now_ns = noon_s * NS_PER_S, start_ns = now_ns - 60 * NS_PER_S;
+	assert_true(moment_parse_end("21:01", now_ns, start_ns, &ns));
+	assert_int_equal(ns, now_ns + 60 * NS_PER_S);
+	assert_true(moment_parse_end("20:59:30", now_ns, start_ns, &ns));
+	assert_int_equal(ns, now_ns - 30 * NS_PER_S);
+	assert_true(moment_parse_end("15m", now_ns, start_ns, &ns));
+	assert_int_equal(ns, now_ns - 900 * NS_PER_S);
 }
 
 static void quantities(void **state)

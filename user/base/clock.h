@@ -7,6 +7,7 @@
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL
+#define NS_PER_DAY (NS_PER_S * 24 * 3600)
 
 static inline uint64_t clock_read_ns(clockid_t clock)
 {

@@ -59,3 +59,13 @@ bool moment_parse(const char *text, uint64_t now_ns, uint64_t *ret_ns)
 	*ret_ns = seconds * NS_PER_S + ns;
 	return seconds >= 0 && (uint64_t)seconds < INT64_MAX / NS_PER_S;
 }
+
+bool moment_parse_end(const char *text, uint64_t now_ns, uint64_t start_ns, uint64_t *ret_ns)
+{
+	uint64_t ago_ns;
+
+	if (!moment_parse(text, now_ns, ret_ns))
+		return false;
+	return *ret_ns > start_ns || duration_parse(text, 0, &ago_ns) ||
+	       moment_parse(text, now_ns + NS_PER_DAY, ret_ns);
+}

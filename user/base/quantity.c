@@ -6,8 +6,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-#define NS_PER_DAY (NS_PER_S * 24 * 3600)
-
 uint64_t size_parse(const char *text)
 {
 	static const char units[] = "KMG";

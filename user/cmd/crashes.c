@@ -21,6 +21,7 @@ struct request {
 	const char *operand;
 	bool help;
 	struct show show;
+	struct period_words period;
 	struct report_filter filter;
 	enum grouping grouping;
 };
@@ -127,10 +128,12 @@ static int parse_selection(int option, const char *value, struct request *reques
 		return usage_error(
 			"crashes",
 			"--group takes fingerprint, service, cause, hour or day, not '%s'", value);
+	case OPTION_SINCE:
+		request->period.since = value;
+		return 0;
 	default:
-		return parse_moment("crashes", option == OPTION_SINCE ? "--since" : "--until",
-				    value,
-				    option == OPTION_SINCE ? &filter->since_ns : &filter->until_ns);
+		request->period.until = value;
+		return 0;
 	}
 	return *value ? 0 : usage_error("crashes", "a filter is empty");
 }
@@ -174,7 +177,8 @@ static int parse_request(const struct action *action, int skip, int argc, char *
 		return usage_error(action->name, "unexpected argument '%s'", argv[optind]);
 	if (request->operand && !*request->operand)
 		return usage_error(action->name, "the report's id is empty");
-	return 0;
+	return parse_period(action->name, request->period, &request->filter.since_ns,
+			    &request->filter.until_ns);
 }
 
 static int run_list(struct request *request)

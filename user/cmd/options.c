@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/moment.h"
 #include "base/redaction.h"
+#include "base/text.h"
 
 int usage_error(const char *command, const char *format, ...)
 {
@@ -41,13 +42,26 @@ int parse_text_or_json(const char *command, const char *word, bool *ret_is_json)
 	return usage_error(command, "--format takes text or json, not '%s'", word);
 }
 
-int parse_moment(const char *command, const char *flag, const char *word, uint64_t *ret_ns)
+static int usage_bad_moment(const char *command, const char *flag, const char *word)
 {
-	if (moment_parse(word, clock_read_ns(CLOCK_REALTIME), ret_ns))
-		return 0;
 	return usage_error(command,
 			   "%s takes a time such as 15m, 14:03 or '2026-03-12 14:03', not '%s'",
 			   flag, word);
+}
+
+int parse_period(const char *command, struct period_words words, uint64_t *since_ns,
+		 uint64_t *until_ns)
+{
+	uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
+
+	if (words.since && !moment_parse(words.since, now_ns, since_ns))
+		return usage_bad_moment(command, "--since", words.since);
+	if (words.until && !moment_parse_end(words.until, now_ns, *since_ns, until_ns))
+		return usage_bad_moment(command, "--until", words.until);
+	if (words.since && words.until && *until_ns <= *since_ns)
+		return usage_error(command, "--until %s is not after --since %s", words.until,
+				   words.since);
+	return 0;
 }
 
 int parse_service(const char *command, const char *word, const char **ret)
@@ -80,6 +94,12 @@ int print_help(const char *text)
 }
 
 /* Blanks separate too, as in the output of pidof and pgrep. */
+int usage_stray_pid(const char *command, const char *operand)
+{
+	return usage_error(command, "unexpected argument '%s'%s", operand,
+			   text_to_count(operand, INT32_MAX) ? "; a process id goes after -p" : "");
+}
+
 int parse_pids(const char *command, const char *list, pid_list *pids)
 {
 	cleanup(freep) char *words = xstrdup(list);

@@ -19,6 +19,8 @@ int scope_parse(const char *command, int option, const char *value, struct scope
 
 int scope_check(const char *command, const struct scope *scope, const char *operand)
 {
+	if (operand && !scope->pids.count)
+		return usage_stray_pid(command, operand);
 	if (operand)
 		return usage_error(command, "unexpected argument '%s' (pids are joined by commas)",
 				   operand);

@@ -134,7 +134,7 @@ static int parse_request(int argc, char **argv, struct request *request)
 			return err;
 	}
 	if (optind < argc)
-		return usage_error(COMMAND, "unexpected argument '%s'", argv[optind]);
+		return usage_stray_pid(COMMAND, argv[optind]);
 	return request->help ? 0 : request_check(request);
 }
 

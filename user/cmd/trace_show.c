@@ -42,6 +42,7 @@ static const struct option options[] = {
 
 struct show {
 	uint32_t watcher;
+	struct period_words period;
 	uint64_t since_ns, until_ns;
 	pid_list pids;
 	VEC(char *) threads;
@@ -101,9 +102,11 @@ static int parse_option(struct show *show, int option, char **argv)
 	case OPTION_WATCHER:
 		return parse_watcher(optarg, &show->watcher);
 	case OPTION_SINCE:
-		return parse_moment(COMMAND, "--since", optarg, &show->since_ns);
+		show->period.since = optarg;
+		return 0;
 	case OPTION_UNTIL:
-		return parse_moment(COMMAND, "--until", optarg, &show->until_ns);
+		show->period.until = optarg;
+		return 0;
 	case 'p':
 		return parse_pids(COMMAND, optarg, &show->pids);
 	case OPTION_THREAD:
@@ -223,6 +226,8 @@ int cmd_trace_show(int argc, char **argv)
 		if (parse_option(&show, option, argv))
 			return STATUS_USAGE;
 	}
+	if (parse_period(COMMAND, show.period, &show.since_ns, &show.until_ns))
+		return STATUS_USAGE;
 	if (show.watcher && optind < argc &&
 	    usage_error(COMMAND, "give --watcher or files, not both"))
 		return STATUS_USAGE;
