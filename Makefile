@@ -19,7 +19,8 @@ JNI_INCLUDES := -isystem $(JNI_INCLUDE) -isystem $(JNI_INCLUDE)/linux
 COMPILE := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) $(INCLUDES)
 BPF_COMPILE := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 $(WARNINGS) -Iinclude -Ivmlinux
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lunistring -ldl -pthread
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+# Under ASan, gcc would spend minutes on where the variables of the recipes live.
+SANITIZE := -O1 -g -fno-var-tracking -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(filter-out user/main.c,$(shell find user -name '*.c' | sort))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
