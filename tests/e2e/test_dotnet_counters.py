@@ -123,3 +123,18 @@ class Events(DotnetCase):
         run.await_output(lambda: "a breakpoint is on" in run.stderr)
         self.assert_status(run.finish(), 0)
         self.assertEqual(counts(run), {"mt.0": 25})
+
+    def test_a_trigger_prints_the_stack_of_the_thrower(self):
+        run = self.start_run(self.dotnet.traced_command("sleep=500", "orders=10", "sleep=300"),
+                             "--trace", "trigger=tpnid{exception.0,jstacktrace}").finish()
+        lines = [line.text for line in printed(run)]
+        stack = lines[lines.index("jstacktrace at exception.0 (exception trade.Refusal)"):]
+        self.assertTrue(any("trade.Desk.price" in line for line in stack), stack)
+
+    def test_a_long_pause_gets_a_snapshot(self):
+        run = self.start_run(self.dotnet.traced_command("sleep=500", "collect=3", "sleep=300"),
+                             "--snapshot-on", "pause>0.01ms").finish()
+        self.assert_status(run, 0)
+        (report,) = self.reports()
+        self.assertEqual(report["cause"]["trigger"]["action"], "long-pause")
+        self.assertGreater(report["cause"]["trigger"]["event"]["pause_ns"], 10000)
