@@ -124,8 +124,8 @@ guest-test:
 	$(SUBMAKE) all
 	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/guest/run.py $(BUILD)/guest $(GUEST_FLAGS)
 
-vmtest:
-	$(SUBMAKE) guest-test GUEST_FLAGS=--long
+vmtest: GUEST_FLAGS += --long
+vmtest: guest-test
 
 bench:
 	scripts/deps.sh install test
