@@ -119,13 +119,11 @@ unit: $(UNIT_TESTS) fixtures
 e2e: $(JITSCOPE)
 	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/e2e/run.py
 
-guest-test:
+vmtest: override GUEST_FLAGS += --long
+guest-test vmtest:
 	scripts/deps.sh install guest
 	$(SUBMAKE) all
 	JITSCOPE=$(abspath $(JITSCOPE)) $(PYTHON) tests/guest/run.py $(BUILD)/guest $(GUEST_FLAGS)
-
-vmtest: GUEST_FLAGS += --long
-vmtest: guest-test
 
 bench:
 	scripts/deps.sh install test
