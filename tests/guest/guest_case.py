@@ -37,6 +37,7 @@ def scenario(name: str, **more: list) -> str:
 
 class GuestCase(Case):
     needs_bpf = False
+    limit_s = 400
     metapackage: str
     cache: Path
     results: dict[str, bytes]
@@ -44,7 +45,8 @@ class GuestCase(Case):
     @classmethod
     def boot(cls, script: str, *files: Path) -> None:
         """GUEST_RESULTS names a folder that gets a copy of what the script left."""
-        cls.results = machine.run(machine.kernel(cls.metapackage, cls.cache), [*common_files(), *files], script)
+        cls.results = machine.run(machine.kernel(cls.metapackage, cls.cache), [*common_files(), *files], script,
+                                  cls.limit_s)
         for name, data in cls.results.items() if "GUEST_RESULTS" in os.environ else ():
             path = Path(os.environ["GUEST_RESULTS"], cls.__name__, name)
             path.parent.mkdir(parents=True, exist_ok=True)

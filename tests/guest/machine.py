@@ -1,5 +1,6 @@
 """Boots one of Debian's kernels under QEMU, with no network and no disk, to run a shell script."""
 
+import contextlib
 import fcntl
 import io
 import lzma
@@ -13,10 +14,16 @@ from pathlib import Path
 
 from support.process import tool
 
-TIMEOUT_S = 2400
+# With a thread for each CPU, QEMU 7.2 may go on running the breakpoint that the kernel puts in its
+# own code while it patches it, as it does for every probe. The kernel then oopses.
+EMULATOR = ("qemu-system-x86_64", "-accel", "tcg,thread=single", "-smp", "2", "-m", "1G",
+            "-nic", "none", "-display", "none", "-no-reboot")
+# For the boot, and for a guest that is out of time to say what it waits for.
+GRACE_S = 60
 
 # The script leaves its results in /out, which goes to the host through the second serial port. If
-# it writes /next, that runs as process 1 and has to run /finish itself.
+# it writes /next, that runs as process 1 and has to run /finish itself. $limit is from the kernel's
+# command line.
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc none /proc
@@ -26,6 +33,17 @@ mkdir -p /out /run /tmp /var/tmp /dev/shm
 cd /tmp
 chmod 1777 /tmp /out /dev/shm
 echo 'stty -F /dev/ttyS1 raw; tar -cz -C /out . >/dev/ttyS1; poweroff -f' >/finish
+(
+	sleep $limit
+	exec >/dev/console 2>&1
+	echo "not done after $limit s"
+	ps -T -o pid,ppid,stat,args | grep -v ']$'
+	for task in /proc/[0-9]*/task/*; do
+		[ -e $task/exe ] && echo $task $(cat $task/comm $task/wchan)
+	done
+	tail /out/*.log
+	poweroff -f
+) &
 sh /script >/out/script.log 2>&1
 [ -e /next ] && . /next
 sh /finish
@@ -77,17 +95,18 @@ def _pack(module: Path, files: list[Path], script: str, folder: Path) -> Path:
     return folder / "initrd"
 
 
-def run(boot: Path, files: list[Path], script: str) -> dict[str, bytes]:
+def run(boot: Path, files: list[Path], script: str, limit_s: int) -> dict[str, bytes]:
     """Returns the files that the script left in /out. `files` keep their paths in the guest."""
     with tempfile.TemporaryDirectory(prefix="jitscope-guest-") as name:
         folder = Path(name)
         console, results = folder / "console", folder / "results"
-        subprocess.run(["qemu-system-x86_64", "-nic", "none", "-display", "none", "-no-reboot",
-                        "-smp", "2", "-m", "1G", "-kernel", boot / "vmlinuz",
-                        "-initrd", _pack(boot / "overlay.ko", files, script, folder),
-                        "-append", "console=ttyS0 quiet panic=-1",
-                        "-serial", f"file:{console}", "-serial", f"file:{results}"],
-                       stdin=subprocess.DEVNULL, check=True, timeout=TIMEOUT_S)
+        # A kernel that hangs gives no results either, and only its console says why.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            subprocess.run([*EMULATOR, "-kernel", boot / "vmlinuz",
+                            "-initrd", _pack(boot / "overlay.ko", files, script, folder),
+                            "-append", f"console=ttyS0 quiet oops=panic panic=-1 limit={limit_s}",
+                            "-serial", f"file:{console}", "-serial", f"file:{results}"],
+                           stdin=subprocess.DEVNULL, check=True, timeout=limit_s + GRACE_S)
         if not results.stat().st_size:
             raise RuntimeError(f"the guest gave no results:\n{console.read_text(errors='replace')}")
         with tarfile.open(fileobj=io.BytesIO(results.read_bytes())) as archive:

@@ -6,6 +6,8 @@ from guest_case import GuestCase, scenario
 
 
 class Soak(GuestCase):
+    limit_s = 2400
+
     @classmethod
     def setUpClass(cls):
         cls.boot(scenario("soak.sh"))
@@ -26,6 +28,8 @@ class Soak(GuestCase):
 
 
 class Kills(GuestCase):
+    limit_s = 1200
+
     @classmethod
     def setUpClass(cls):
         cls.boot(scenario("kills.sh"))
