@@ -50,10 +50,14 @@ await grep -q ready /out/deleted.out
 rm doomed/mono doomed/libsteps.so doomed/Target.exe
 exec 4>&-
 wait $first
-for name in old-pid new-pid; do
+# Fails, with no crash, when one of the watcher's threads or children got the pid first.
+crash_as_5000() {
 	echo 4999 >/proc/sys/kernel/ns_last_pid
-	named $name $NATIVE fault_read
-done
+	named "$1" sh -c '[ $$ -ne 5000 ] || exec "$@"' sh $NATIVE fault_read
+	[ "$(cat "/out/$1.pid")" -eq 5000 ]
+}
+await crash_as_5000 old-pid
+await crash_as_5000 new-pid
 exec 3>&-
 wait $early
 crashes 16
