@@ -53,9 +53,6 @@ class Attach(MonoCase):
         self.assertEqual([(thread["name"], outline(thread)) for thread in late["threads"]],
                          [(thread["name"], outline(thread)) for thread in early["threads"]])
 
-    def put_mono_on_path(self):
-        self.put_on_path("mono").symlink_to(self.mono.program)
-
     def assert_script_crash(self, *steps):
         for script in "{mono}; exit $?", "exec {mono}":
             with self.subTest(script):

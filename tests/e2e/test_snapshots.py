@@ -268,6 +268,7 @@ class Mono(Snapshots, MonoCase):
         self.assert_calls(thread_where(report, name=WORKER), ("Shop.Workers:Wait ()", "wait"))
 
     def test_descendant_that_dies_of_it(self):
+        self.put_mono_on_path()
         command = " ".join(map(str, self.mono.command("workers=1", "gate")))
         run, pid = self.start_gated(["sh", "-c", f"{command}; exit 7"])
         os.kill(pid, signal.SIGTERM)

@@ -246,6 +246,10 @@ class MonoCase(Case):
         path.unlink()
         return summary
 
+    def put_mono_on_path(self):
+        """Any other Mono that a script starts may die before its file has been examined."""
+        self.put_on_path("mono").symlink_to(self.mono.program)
+
     def assert_import_crash(self, report):
         self.assert_fields(report["cause"], kind="fault", signal="SIGSEGV", code="SEGV_MAPERR",
                            address="0x10", access="write")
