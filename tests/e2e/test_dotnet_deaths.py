@@ -160,6 +160,7 @@ class Deaths(EitherWay):
 
     def test_as_the_first_process_of_a_container(self):
         """There SIGABRT is ignored, and abort() ends in a fault."""
+        self.put_on_path("dotnet").symlink_to(self.dotnet.program)
         run = self.start_run(["unshare", "--pid", "--fork",
                               *self.dotnet.command("workers=1", "gate", "throw")])
         run.await_gate()

@@ -58,6 +58,7 @@ class Mono(MonoCase, PerfCase):
                              r"Shop.Hot:Main .*\n\(wrapper runtime-invoke\)(?s:.*)\nmono_main\n")
 
     def test_reused_address_has_the_method_of_its_time(self):
+        self.put_mono_on_path()
         record = self.record("--jitdump", self.dumps, "--", *self.mono.hot_command("churn=12"))
         phases = re.findall(r"^phase (\d+) (\d+) (\d+)$", record.stdout, re.M)
         samples = [sample for sample in self.samples(with_lines=False) if ":phase" in sample.name]
