@@ -110,7 +110,8 @@ class Dumps(TraceCase):
         listing = tool("gdb", "-nx", "-batch", "-ex", "info threads", "-ex", "bt 6",
                        self.runtime.program, cores[-1])
         self.assertEqual(len(re.findall(r"(?m)^[* ] +\d+ +(?:Thread|LWP)", listing)), len(summary["threads"]))
-        self.assertIn("link_wait", listing)
+        # These report the hit and then wait for the core, which may catch them at either.
+        self.assertRegex(listing, r"(?m)^#[1-5] .* in (method_report|call_begin) ")
 
     def test_a_jitscope_that_is_killed_in_a_coredump_frees_the_target(self):
         target = self.start_target("gate", "collect=3", "gate", "collect", "quotes")
