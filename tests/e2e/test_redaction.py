@@ -12,7 +12,7 @@ from support.server import LISTEN, Server
 from support.targets import MONO_6_8, SOURCES, native
 
 # What the targets have for an exception's messages, a method's argument and a thread's name.
-SECRETS = {"messages": "order 17|bad digit", "args": "long tail|caf.+31m|hunter2", "paths": f"top-secret|{SOURCES}",
+SECRETS = {"messages": "order 17|bad digit", "args": r"long tail|caf.+\[31m|hunter2", "paths": f"top-secret|{SOURCES}",
            "names": r"order-queue|Shop\.|Target|fault_write|libsteps"}
 
 
