@@ -100,10 +100,10 @@ def run(boot: Path, files: list[Path], script: str, limit_s: int) -> dict[str, b
     with tempfile.TemporaryDirectory(prefix="jitscope-guest-") as name:
         folder = Path(name)
         console, results = folder / "console", folder / "results"
+        initrd = _pack(boot / "overlay.ko", files, script, folder)
         # A kernel that hangs gives no results either, and only its console says why.
         with contextlib.suppress(subprocess.TimeoutExpired):
-            subprocess.run([*EMULATOR, "-kernel", boot / "vmlinuz",
-                            "-initrd", _pack(boot / "overlay.ko", files, script, folder),
+            subprocess.run([*EMULATOR, "-kernel", boot / "vmlinuz", "-initrd", initrd,
                             "-append", f"console=ttyS0 quiet oops=panic panic=-1 limit={limit_s}",
                             "-serial", f"file:{console}", "-serial", f"file:{results}"],
                            stdin=subprocess.DEVNULL, check=True, timeout=limit_s + GRACE_S)
