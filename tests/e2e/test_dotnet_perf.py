@@ -21,6 +21,25 @@ class Perf(DotnetCase, PerfCase):
         ((written, lost, count),) = read_counts(record.stderr).values()
         self.assertEqual((written, lost), (count, 0))
 
+    def test_lines_despite_samples_in_stubs(self):
+        for options in (["-z"], ["-g"]):
+            with self.subTest(options):
+                record = self.record(*options, "-F", "10000", "--", *self.dotnet.hot_command("calls=200"))
+                self.assert_stubs_hide_nothing(record)
+
+    def test_lines_despite_samples_in_stubs_after_a_late_attach(self):
+        target = self.start_hot(self.dotnet.hot_command("calls=1", "gate", "calls=600000"))
+        self.assert_stubs_hide_nothing(self.record("-F", "10000", "-p", str(target.pid), "--", "sleep", "0.2"))
+
+    def assert_stubs_hide_nothing(self, record):
+        samples = self.samples()
+        named, generated = (int(count.replace(",", "")) for count in re.search(
+            r"([\d,]+) of ([\d,]+) samples in generated code", record.stderr).groups())
+        self.assertGreater(generated, named)
+        self.assertEqual([sum(module in sample.module for sample in samples)
+                          for module in ("/jitted-", "[anon:dotnet]")], [named, generated - named])
+        self.assertIn(place_of("cs-calls"), self.perf("report", "--stdio", "-g", "none", "--sort", "srcline"))
+
     def test_call_graph_after_a_late_attach(self):
         self.env["DOTNET_TieredCompilation"] = "0"
         target = self.start_hot(self.dotnet.hot_command("spin=1", "gate", FOR_EVER))

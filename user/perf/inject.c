@@ -115,13 +115,12 @@ static int job_write_image(struct job *job, uint32_t pid, struct code_image *ima
 static void job_add_mapping(struct job *job, uint32_t pid, const struct code_image *image,
 			    struct address_range range, const struct event *sample)
 {
-	vec_push(&job->mappings, (struct new_mapping){ pid,
-						       range.start,
-						       range.end - range.start,
-						       range.start - image->base,
-						       image->path,
-						       { 0 },
-						       sample });
+	vec_push(&job->mappings, (struct new_mapping){ .pid = pid,
+						       .start = range.start,
+						       .size = range.end - range.start,
+						       .offset = range.start - image->base,
+						       .path = image->path,
+						       .before = sample });
 	memcpy(job->mappings.items[job->mappings.count - 1].build_id, image->build_id,
 	       BUILD_ID_BYTES);
 }
@@ -161,9 +160,22 @@ static int job_add_process(struct job *job, struct profiled *process)
 }
 
 /*
- * perf 6.1 dies if it looks for the line of a sample in a BPF program, and only jitscope puts those
- * into its targets' samples. For a name in brackets it does not look.
+ * perf 6.1 dies if it looks for the line of a sample in a file that it cannot open, as it would for
+ * one in a stub of .NET. For a name in brackets it does not look.
  */
+static void job_rename_dotnet_code(struct job *job, const struct profiled *process)
+{
+	vec_foreach(renaming, &process->renamings)
+		vec_push(&job->mappings,
+			 (struct new_mapping){ .pid = process->pid,
+					       .start = renaming->range.start,
+					       .size = renaming->range.end - renaming->range.start,
+					       .path = "[anon:dotnet]",
+					       .before = renaming->mapping,
+					       .delay_ns = RENAME_DELAY_NS });
+}
+
+/* The same goes for a BPF program, and only jitscope puts those into its targets' samples. */
 static void job_rename_own_programs(struct job *job)
 {
 	cleanup(own_programs_freep) struct own_programs *own =
@@ -309,8 +321,10 @@ enum injection_end injection_run(const struct injection *injection)
 	if (err)
 		return err == -EBADMSG ? INJECTION_BAD_INPUT : INJECTION_UNWRITTEN;
 	replay_init(&job.recording, dump_dir_fd, injection->dump_dir, &job.progress, &job.replay);
-	hash_foreach(process, job.replay.processes)
+	hash_foreach(process, job.replay.processes) {
+		job_rename_dotnet_code(&job, process);
 		err = err ?: job_add_process(&job, process);
+	}
 	job_rename_own_programs(&job);
 	if (err)
 		return INJECTION_UNWRITTEN;

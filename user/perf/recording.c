@@ -397,6 +397,7 @@ bool event_read_mapping(const struct recording *recording, const struct event *e
 	const char *path = cursor_string(&body);
 	ret->is_code = !(header.misc & PERF_RECORD_MISC_MMAP_DATA);
 	ret->is_anonymous = path && path_is_anonymous(path);
+	ret->is_dotnet = path && text_starts_with(path, "/memfd:doublemapper");
 	return path && ret->start < ret->end;
 }
 

@@ -51,6 +51,7 @@ struct mapping_record {
 	uint32_t pid;
 	uint64_t start, end;
 	bool is_code, is_anonymous;
+	bool is_dotnet; /* of the memfd in which .NET keeps what it generates */
 };
 
 /* Each is false if the event is of another type. A fork is one of a new process. */
@@ -71,8 +72,9 @@ struct new_mapping {
 	uint32_t pid;
 	uint64_t start, size, offset;
 	const char *path;
-	uint8_t build_id[BUILD_ID_BYTES];
+	uint8_t build_id[BUILD_ID_BYTES]; /* unused if `path` is a name in brackets */
 	const struct event *before;
+	uint64_t delay_ns; /* from the time of that to its own: perf takes records by their time */
 };
 
 /* Writes the recording with these added, which are in order of `before->place`. It can be done

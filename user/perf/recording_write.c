@@ -26,22 +26,23 @@ static void bytes_add_mapping(struct bytes *out, const struct new_mapping *mappi
 		PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
 	const uint32_t ids[] = { mapping->pid, mapping->pid };
 	const uint64_t range[] = { mapping->start, mapping->size, mapping->offset };
-	struct perf_event_header header = { PERF_RECORD_MMAP2,
-					    PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID,
-					    0 };
+	struct perf_event_header header = { PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, 0 };
+	bool is_file = mapping->path[0] != '[';
 	size_t start = out->size;
 
+	if (is_file)
+		header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
 	bytes_add(out, NULL, sizeof(header));
 	bytes_add(out, ids, sizeof(ids));
 	bytes_add(out, range, sizeof(range));
-	bytes_add_uint(out, BUILD_ID_BYTES, 4);
+	bytes_add_uint(out, is_file ? BUILD_ID_BYTES : 0, 4);
 	bytes_add(out, mapping->build_id, BUILD_ID_BYTES);
 	bytes_add_uint(out, PROT_READ | PROT_EXEC, 4);
 	bytes_add_uint(out, MAP_PRIVATE, 4);
 	bytes_add_string(out, mapping->path);
 	bytes_pad(out, start, sizeof(uint64_t));
 	bytes_add(out, ids, sizeof(ids));
-	bytes_add_uint(out, mapping->before->time_ns, 8);
+	bytes_add_uint(out, mapping->before->time_ns + mapping->delay_ns, 8);
 	bytes_add(out, NULL, sizeof(uint64_t) * __builtin_popcountll(sample_type & others));
 	header.size = out->size - start;
 	memcpy(out->data + start, &header, sizeof(header));

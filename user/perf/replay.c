@@ -89,10 +89,12 @@ static void process_see_sample(struct profiled *process, const struct sample_rec
 		memcpy(&word, sample->rest + at, sizeof(word));
 		process_meet(process, word, event);
 	}
+	if (event->time_ns <= process->renamed_ns)
+		process->epoch++;
 }
 
 static void process_see_mapping(struct profiled *process, const struct mapping_record *mapping,
-				uint64_t time_ns, bool has_stacks)
+				const struct event *event, bool has_stacks)
 {
 	struct code_range range = { .start = mapping->start, .end = mapping->end };
 
@@ -101,9 +103,14 @@ static void process_see_mapping(struct profiled *process, const struct mapping_r
 	if (!mapping->is_code)
 		return;
 	process->epoch++;
+	if (mapping->is_dotnet) {
+		vec_push(&process->renamings,
+			 (struct renaming){ { range.start, range.end }, event });
+		process->renamed_ns = event->time_ns + RENAME_DELAY_NS;
+	}
 	if (mapping->is_anonymous)
 		return code_map_add(&process->generated, xmemdup(&range, sizeof(range)));
-	process_advance(process, time_ns);
+	process_advance(process, event->time_ns);
 	code_map_clear(&process->code, &range);
 	code_map_clear(&process->generated, &range);
 }
@@ -129,15 +136,16 @@ void replay_init(const struct recording *recording, int dump_dir_fd, const char 
 	*ret = (struct replay){ 0 };
 	/* What perf says of the mappings that were there before it has the time 0. */
 	vec_foreach(event, &recording->events) {
-		player.search.first_ns = player.search.first_ns ?: event->time_ns;
+		if (player.search.first_ns <= RENAME_DELAY_NS)
+			player.search.first_ns = event->time_ns;
 		player.search.last_ns = event->time_ns;
 	}
 	vec_foreach(event, &recording->events) {
 		if (event_read_sample(recording, event, &sample))
 			process_see_sample(player_find(&player, sample.pid), &sample, event);
 		else if (event_read_mapping(recording, event, &mapping))
-			process_see_mapping(player_find(&player, mapping.pid), &mapping,
-					    event->time_ns, recording->has_stacks);
+			process_see_mapping(player_find(&player, mapping.pid), &mapping, event,
+					    recording->has_stacks);
 		else if (event_read_fork(recording, event, &pid))
 			process_see_fork(player_find(&player, pid), event->time_ns);
 		progress_set(progress, "matching samples", event - recording->events.items,
@@ -153,6 +161,7 @@ void replay_deinit(struct replay *replay)
 		vec_deinit(&process->hits);
 		vec_deinit(&process->met);
 		vec_deinit(&process->mappings);
+		vec_deinit(&process->renamings);
 		jitdump_deinit(&process->dump);
 		free(process);
 	}

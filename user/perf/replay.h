@@ -18,6 +18,14 @@ struct hit {
 	uint32_t epoch;
 };
 
+/* A mapping of .NET's code. perf is told of it again, by another name, this much later. */
+#define RENAME_DELAY_NS 1
+
+struct renaming {
+	struct address_range range;
+	const struct event *mapping;
+};
+
 struct profiled {
 	uint32_t pid;
 	bool has_dump;
@@ -25,6 +33,7 @@ struct profiled {
 	VEC(struct hit) hits;		    /* in order of time; one for each load and epoch */
 	VEC(struct load *) met;		    /* each once */
 	VEC(struct address_range) mappings; /* all that it ever had, if the samples hold stacks */
+	VEC(struct renaming) renamings;
 
 	/* Of the samples whose own address is in generated code or in a load. */
 	uint64_t named, unnamed;
@@ -35,6 +44,7 @@ struct profiled {
 	struct code_map generated; /* its anonymous mappings of code */
 	uint64_t low, high;
 	uint32_t epoch; /* a new mapping of code may hide from perf all that it was told before */
+	uint64_t renamed_ns; /* of the last renaming, which may hide it too */
 	UT_hash_handle hh;
 };
 

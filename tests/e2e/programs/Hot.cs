@@ -34,6 +34,20 @@ namespace Shop {
 			while (watch.ElapsedMilliseconds < milliseconds);
 		}
 
+		// .NET makes an interface call through a stub, unless it knows the class.
+		[MethodImpl (MethodImplOptions.NoInlining)]
+		static void Calls (int milliseconds)
+		{
+			var lists = new ICollection<int>[] {
+				new List<int> (), new HashSet<int> (), new LinkedList<int> (), new int[1]
+			};
+			var watch = Stopwatch.StartNew ();
+			do
+				for (int i = 0; i < 100000; i++)
+					result += lists[i % 4].Count; // @cs-calls
+			while (watch.ElapsedMilliseconds < milliseconds);
+		}
+
 		static Func<long, long> MakeLoop (string name)
 		{
 			var method = new DynamicMethod (name, typeof (long), new[] { typeof (long) });
@@ -82,6 +96,9 @@ namespace Shop {
 				switch (parts[0]) {
 				case "spin":
 					Spin (int.Parse (parts[1]));
+					break;
+				case "calls":
+					Calls (int.Parse (parts[1]));
 					break;
 				case "churn":
 					Churn (int.Parse (parts[1]));

@@ -32,7 +32,7 @@ class Sample:
     @property
     def is_generated(self) -> bool:
         """Also if perf knows of no mapping there."""
-        return bool(re.search(r"/jitted-|^/tmp/perf-\d+\.map$|^//anon|^\[unknown\]$", self.module))
+        return bool(re.search(r"/jitted-|^/tmp/perf-\d+\.map$|^//anon|^\[(unknown|anon:.*)\]$", self.module))
 
 
 def perf_output(env: dict[str, str], folder: Path, *arguments: str | Path) -> str:
