@@ -57,6 +57,7 @@ struct bytes recording_make(bool is_packed)
 
 	mapping_add(&records, 1, LIBRARY, "/lib.so");
 	mapping_add(&records, 2, CODE, "//anon");
+	mapping_add(&records, 3, CODE + 0x2000, "/end.so");
 	sample_add(&records, 250, CODE + 4, 0);
 	sample_add(&records, 50, CODE + 4, 0);
 	sample_add(&records, 150, CODE + 4, CODE + 0x110);

@@ -93,6 +93,25 @@ static void process_see_sample(struct profiled *process, const struct sample_rec
 		process->epoch++;
 }
 
+static void ranges_add(struct code_map *ranges, uint64_t start, uint64_t end)
+{
+	struct code_range range = { .start = start, .end = end };
+
+	if (start < end)
+		code_map_add(ranges, xmemdup(&range, sizeof(range)));
+}
+
+/* Of one that `cut` overlaps in part, the rest stays. */
+static void ranges_cut(struct code_map *ranges, const struct code_range *cut)
+{
+	uint64_t start = (code_map_find(ranges, cut->start) ?: cut)->start;
+	uint64_t end = (code_map_find(ranges, cut->end - 1) ?: cut)->end;
+
+	code_map_clear(ranges, cut);
+	ranges_add(ranges, start, cut->start);
+	ranges_add(ranges, cut->end, end);
+}
+
 static void process_see_mapping(struct profiled *process, const struct mapping_record *mapping,
 				const struct event *event, bool has_stacks)
 {
@@ -108,11 +127,11 @@ static void process_see_mapping(struct profiled *process, const struct mapping_r
 			 (struct renaming){ { range.start, range.end }, event });
 		process->renamed_ns = event->time_ns + RENAME_DELAY_NS;
 	}
+	ranges_cut(&process->generated, &range);
 	if (mapping->is_anonymous)
-		return code_map_add(&process->generated, xmemdup(&range, sizeof(range)));
+		return ranges_add(&process->generated, range.start, range.end);
 	process_advance(process, event->time_ns);
 	code_map_clear(&process->code, &range);
-	code_map_clear(&process->generated, &range);
 }
 
 /* The pid is another process's from here on, so a dump that ended earlier is not of it. */
