@@ -38,7 +38,8 @@ class Perf(DotnetCase, PerfCase):
         self.assertGreater(generated, named)
         self.assertEqual([sum(module in sample.module for sample in samples)
                           for module in ("/jitted-", "[anon:dotnet]")], [named, generated - named])
-        self.assertIn(place_of("cs-calls"), self.perf("report", "--stdio", "-g", "none", "--sort", "srcline"))
+        self.assertIn(place_of("cs-calls"),
+                      self.perf("report", "--stdio", "--no-children", "-g", "none", "--sort", "srcline"))
 
     def test_call_graph_after_a_late_attach(self):
         self.env["DOTNET_TieredCompilation"] = "0"
