@@ -134,6 +134,21 @@ static void a_registration_trips_the_guard(void **state)
 	assert_false(reader_copy(reader, fake.heap->memory));
 }
 
+static void a_list_that_was_read_in_part_is_not_final(void **state)
+{
+	cleanup(fake_deinit) struct fake fake = fake_make();
+
+	(void)state;
+	fake_register(&fake, "Major GC time concurrent", ULONG, 0);
+
+	uint64_t node = fake_register(&fake, "Late", INT, 0);
+	cleanup(pieces_freep) struct pieces *copy = heap_without(fake.heap, node + COUNTER_NAME, 1);
+	cleanup(counter_set_unrefp) struct counter_set *torn = fake_list(&fake, &copy->memory);
+	cleanup(counter_set_unrefp) struct counter_set *whole = fake_list(&fake, fake.heap->memory);
+	assert_false(torn->is_started);
+	assert_true(whole->is_started);
+}
+
 static void a_long_name_hides_no_later_counter(void **state)
 {
 	cleanup(fake_deinit) struct fake fake = fake_make();
@@ -210,6 +225,7 @@ int main(void)
 		cmocka_unit_test(values_have_their_width_and_sign),
 		cmocka_unit_test(an_unreadable_value_costs_no_neighbour),
 		cmocka_unit_test(a_registration_trips_the_guard),
+		cmocka_unit_test(a_list_that_was_read_in_part_is_not_final),
 		cmocka_unit_test(a_long_name_hides_no_later_counter),
 		cmocka_unit_test(texts_past_the_limit_are_unavailable),
 		cmocka_unit_test(a_circular_list_is_named),

@@ -110,8 +110,11 @@ static void set_add_node(struct counter_set *set, struct peek *peek, uint64_t no
 	counter_set_add(set, &counter);
 }
 
-/* Mono appends to its list, so a new counter changes the last link. */
-static void set_add_registered(struct counter_set *set, struct memory *memory, uint64_t head)
+/*
+ * Mono appends to its list, so a new counter changes the last link. False if the list is broken, as
+ * it seems to be if it grows into a page that was read before.
+ */
+static bool set_add_registered(struct counter_set *set, struct memory *memory, uint64_t head)
 {
 	struct peek peek = { memory, false };
 	uint64_t link = head, node = counter_set_guard(set, &peek, head), lagging = node;
@@ -124,10 +127,13 @@ static void set_add_registered(struct counter_set *set, struct memory *memory, u
 		if (peek.failed || (node && node == lagging))
 			break;
 	}
-	if (peek.failed || (node && !set->lack))
+
+	bool is_broken = peek.failed || (node && !set->lack);
+	if (is_broken)
 		set->lack = "Mono's list of counters could not be read to its end";
 	else if (!node)
 		vec_push(&set->guards, (struct counter_guard){ link, 0 });
+	return !is_broken;
 }
 
 static void set_add_shared(struct counter_set *set, struct memory *memory, uint64_t pointer)
@@ -197,9 +203,10 @@ void mono_list_counters(struct runtime *runtime, struct memory *memory, struct c
 		set->is_started = true;
 		return;
 	}
-	set_add_registered(set, memory, runtime->base + build->counter_list);
+
+	bool is_sound = set_add_registered(set, memory, runtime->base + build->counter_list);
 	/* This is the last that Mono registers before it runs managed code. */
-	set->is_started = counter_set_find(set, "Major GC time concurrent");
+	set->is_started = is_sound && counter_set_find(set, "Major GC time concurrent");
 	if (set->all.count)
 		set_add_shared(set, memory,
 			       build->shared_area ? runtime->base + build->shared_area : 0);
