@@ -7,13 +7,14 @@ from collections import Counter
 from pathlib import Path
 
 from guest_case import QUICK_JVM, GuestCase, words
+from machine import JITSCOPE
 from support.case import IMPORT_STACK
 from support.java import small_jdk
 from support.java_case import LOAD_STACK, MAIN, WORKER, WORKER_STACK
 from support.perf import CHECKSUM, PERF, QUICK
 from support.report import crashed_thread, main_thread, parse, thread_where
 from support.server import Metrics
-from support.targets import JITSCOPE, MONO_6_8, native
+from support.targets import MONO_6_8, native
 
 
 def script():

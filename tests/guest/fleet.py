@@ -11,7 +11,7 @@ import yaml
 import machine
 from guest_case import GuestCase, scenario, words
 from support.report import crashed_thread, names, parse, thread_where
-from support.targets import JITSCOPE, MONO_6_8, ROOT, native
+from support.targets import MONO_6_8, ROOT, native
 
 DEPLOY = ROOT / "deploy"
 TASKS = "run/containerd/io.containerd.runtime.v2.task/k8s.io"
@@ -30,7 +30,8 @@ UNITS = {
                                "ListenDatagram=/run/systemd/journal/socket\nPassCredentials=yes",
     "systemd-journald.service": "DefaultDependencies=no\nAfter=systemd-journald.socket\n[Service]\nType=notify\n"
                                 "ExecStart=/lib/systemd/systemd-journald\nStandardOutput=null",
-    "check.service": "Wants=jitscope.service\nAfter=jitscope.service\n[Service]\nExecStart=/bin/sh /check",
+    "check.service": "Wants=jitscope.service\nAfter=jitscope.service\n[Service]\nExecStart=/bin/sh /tmp/check\n"
+                     "ExecStopPost=/bin/sh /finish",
 }
 
 
@@ -59,7 +60,7 @@ def daemon_bundle(identity: str) -> dict:
     capabilities = [f"CAP_{name}" for name in security["capabilities"]["add"]]
     sources = {volume["name"]: volume.get("hostPath", {}).get("path", "/tmp/sockets") for volume in pod["volumes"]}
 
-    spec = bundle("jitscope", identity, ["/usr/bin/jitscope", *container["args"]], {})
+    spec = bundle("jitscope", identity, [machine.JITSCOPE, *container["args"]], {})
     spec["root"]["readonly"] = security["readOnlyRootFilesystem"]
     spec["process"] |= {"user": {"uid": security["runAsUser"], "gid": 0},
                         "env": [f"{variable['name']}=node-1" for variable in container["env"]],
@@ -97,10 +98,7 @@ def lay_out(root: Path) -> None:
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text)
     (root / "hook").chmod(0o755)
-    machine.copy_into(root / "images/jitscope", machine.libraries(JITSCOPE))
-    for folder in "images/jitscope/usr/bin", "usr/bin":
-        (root / folder).mkdir(parents=True, exist_ok=True)
-        shutil.copy(JITSCOPE, root / folder)
+    machine.install_jitscope(root / "images/jitscope")
 
 
 class Fleet(GuestCase):

@@ -20,7 +20,7 @@ pod() {
 
 pod jitscope >/out/pod.json 2>/out/pod.log </dev/null &
 await grep -q 'jitscope: ready' /out/pod.log
-$RUNC exec jitscope /usr/bin/jitscope doctor --require host,trace >/out/pod.doctor 2>&1 </dev/null
+$RUNC exec jitscope $JITSCOPE doctor --require host,trace >/out/pod.doctor 2>&1 </dev/null
 echo $? >/out/pod.required
 
 mkfifo gate
@@ -31,7 +31,7 @@ await grep -q ready /out/checkout.out
 set -f
 for command in 'threads --service checkout' 'counters --once --service prod/checkout-*' \
 	'top --service shop/checkout:7' ps; do
-	$RUNC exec jitscope /usr/bin/jitscope $command --format json >"/out/pod.${command%% *}" </dev/null
+	$RUNC exec jitscope $JITSCOPE $command --format json >"/out/pod.${command%% *}" </dev/null
 done
 set +f
 $JITSCOPE threads --service nobody 2>/out/nobody
@@ -48,9 +48,8 @@ wait
 $JITSCOPE crashes --service prod/checkout --format json >/out/pod.crashes
 mv /var/lib/jitscope /out/pod
 
-cat >/check <<END
+cat >/tmp/check <<END
 $(sed -n '/^await() {/,/^}/p' /script)
-trap 'sh /finish' EXIT
 exec >>/out/script.log 2>&1
 grep Cap /proc/\$(systemctl show -P MainPID jitscope)/status >/out/unit.capabilities
 exec 3<>/tmp/gate
@@ -66,7 +65,7 @@ systemctl stop jitscope
 systemctl show -P Result jitscope >/out/unit.result
 journalctl --sync
 journalctl -u jitscope -o json >/out/unit.journal
-su shop -c '/usr/bin/jitscope crashes --format json' >/out/unit.crashes
+su shop -c '$JITSCOPE crashes --format json' >/out/unit.crashes
 cp -r /var/lib/jitscope /out/unit
 END
 rmdir $CGROUPS/kubepods.slice $CGROUPS/system.slice

@@ -8,7 +8,7 @@ import machine
 from support.case import Case
 from support.java import jar, small_jdk
 from support.report import parse
-from support.targets import JITSCOPE, MONO_6_8, library, native
+from support.targets import MONO_6_8, library, native
 
 QUICK_JVM = ("-Xint", "-XX:+UseSerialGC")
 HERE = Path(__file__).parent
@@ -19,7 +19,7 @@ def words(command: list) -> str:
 
 
 def common_files() -> list[Path]:
-    return [JITSCOPE, Path("/usr/lib/mono/4.5/System.dll").resolve(), Path("/usr/lib/libmono-native.so"),
+    return [Path("/usr/lib/mono/4.5/System.dll").resolve(), Path("/usr/lib/libmono-native.so"),
             native(), library(), MONO_6_8.program, *MONO_6_8.assembly().parent.iterdir(),
             Path("/etc/mono/config"), Path("/usr/lib/mono/4.5/mscorlib.dll"),
             *Path("/usr/lib/mono/aot-cache").glob("*/mscorlib.dll.so"), *jar().parent.iterdir(),
@@ -28,7 +28,7 @@ def common_files() -> list[Path]:
 
 def scenario(name: str, **more: list) -> str:
     """That script of this folder, after steps.sh and the commands that both use."""
-    commands = {"jitscope": [JITSCOPE], "native": [native()], "mono": MONO_6_8.command(),
+    commands = {"jitscope": [machine.JITSCOPE], "native": [native()], "mono": MONO_6_8.command(),
                 "java": small_jdk().command(flags=(*QUICK_JVM, "-Xmx400m")), **more}
     return "\n".join([*(f"export {key.upper()}={shlex.quote(' '.join(map(str, command)))}"
                         for key, command in commands.items()),

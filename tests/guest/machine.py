@@ -12,7 +12,11 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from support import targets
 from support.process import tool
+
+# At the checkout's own path, its folders could clash with the guest's files and mounts.
+JITSCOPE = Path("/usr/bin/jitscope")
 
 # With a thread for each CPU, QEMU 7.2 may go on running the breakpoint that the kernel puts in its
 # own code while it patches it, as it does for every probe. The kernel then oopses.
@@ -81,11 +85,19 @@ def copy_into(root: Path, files: Iterable[Path]) -> None:
         shutil.copy(path, copy)
 
 
+def install_jitscope(root: Path) -> None:
+    copy = root / JITSCOPE.relative_to("/")
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(targets.JITSCOPE, copy)
+    copy_into(root, libraries(targets.JITSCOPE))
+
+
 def _pack(module: Path, files: list[Path], script: str, folder: Path) -> Path:
     root = folder / "root"
     for name in "bin", "dev", "proc", "sys":
         (root / name).mkdir(parents=True)
     copy_into(root, {*files, *(library for file in files for library in libraries(file))})
+    install_jitscope(root)
     shutil.copy(shutil.which("busybox"), root / "bin")
     shutil.copy(module, root)
     (root / "script").write_text(script)
