@@ -149,6 +149,35 @@ static void a_list_that_was_read_in_part_is_not_final(void **state)
 	assert_true(whole->is_started);
 }
 
+/* Clears the list's head when `address` is read, as Mono does before it frees the nodes. */
+struct ending {
+	struct memory memory;
+	const struct fake *fake;
+	uint64_t address;
+};
+
+static size_t ending_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+	const struct ending *ending = (const struct ending *)memory;
+	struct heap *heap = ending->fake->heap;
+
+	if (address == ending->address)
+		heap_put_u64(heap, ending->fake->head, 0);
+	return heap->memory->read(heap->memory, address, buffer, size);
+}
+
+static void a_list_that_was_freed_under_the_reader_is_not_final(void **state)
+{
+	cleanup(fake_deinit) struct fake fake = fake_make();
+	uint64_t node = fake_register(&fake, "Major GC time concurrent", ULONG, 0);
+	struct ending ending = { { .read = ending_read }, &fake, node + COUNTER_NAME };
+	cleanup(counter_set_unrefp) struct counter_set *set = fake_list(&fake, &ending.memory);
+
+	(void)state;
+	assert_false(set->is_started);
+	assert_non_null(set->lack);
+}
+
 static void a_long_name_hides_no_later_counter(void **state)
 {
 	cleanup(fake_deinit) struct fake fake = fake_make();
@@ -226,6 +255,7 @@ int main(void)
 		cmocka_unit_test(an_unreadable_value_costs_no_neighbour),
 		cmocka_unit_test(a_registration_trips_the_guard),
 		cmocka_unit_test(a_list_that_was_read_in_part_is_not_final),
+		cmocka_unit_test(a_list_that_was_freed_under_the_reader_is_not_final),
 		cmocka_unit_test(a_long_name_hides_no_later_counter),
 		cmocka_unit_test(texts_past_the_limit_are_unavailable),
 		cmocka_unit_test(a_circular_list_is_named),

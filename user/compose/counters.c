@@ -31,7 +31,7 @@ static struct reading *scene_read_counters(const struct scene *scene, uint64_t t
 		cached_memory_make(scene->memory);
 	cleanup(counter_set_unrefp) struct counter_set *set = counter_set_new();
 
-	scene->runtime->ops->list_counters(scene->runtime, &cached.memory, set);
+	scene->runtime->ops->list_counters(scene->runtime, scene->memory, set);
 
 	cleanup(reader_freep) struct reader *reader = reader_new(set);
 	reader_copy(reader, &cached.memory);

@@ -140,7 +140,7 @@ static void program_list(struct program *program, struct counter_set *set)
 		set->is_started = true;
 		return;
 	}
-	runtime->ops->list_counters(runtime, &cached.memory, set);
+	runtime->ops->list_counters(runtime, &program->memory.memory, set);
 	if (program->has_own_service && reader_set(program->reader)->is_started)
 		return;
 

@@ -116,7 +116,10 @@ struct runtime_ops {
 	 */
 	bool (*export_code)(struct runtime *runtime, bool is_last);
 
-	/* Fills a new set with the counters that the runtime has now. */
+	/*
+	 * Fills a new set with the counters that the runtime has now. `memory` must be no cache: a
+	 * list that grows would lead into pages that were kept from before.
+	 */
 	void (*list_counters)(struct runtime *runtime, struct memory *memory,
 			      struct counter_set *set);
 

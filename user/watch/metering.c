@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "kernel/proc.h"
-#include "memory/cached.h"
 #include "memory/live.h"
 #include "watch/subject.h"
 
@@ -37,35 +36,20 @@ void metering_reset(struct metering *metering)
 	metering->trend_ns = 0;
 }
 
-/* NULL while the runtime is starting. */
-static struct counter_set *runtime_list_started(struct runtime *runtime, struct memory *memory)
-{
-	cleanup(cached_memory_deinit) struct cached_memory cached = cached_memory_make(memory);
-	cleanup(counter_set_unrefp) struct counter_set *set = counter_set_new();
-
-	runtime->ops->list_counters(runtime, &cached.memory, set);
-	return set->is_started ? take_ptr(set) : NULL;
-}
-
 /* False while the runtime is starting. */
 static bool subject_make_plan(struct subject *subject)
 {
 	cleanup(closep) int thread_fd = proc_open_thread(subject->proc_fd);
 	cleanup(live_memory_deinit) struct live_memory live = { .fd = -1 };
+	cleanup(counter_set_unrefp) struct counter_set *set = counter_set_new();
 	struct runtime *runtime = subject->attachment.runtime;
 	struct counter_plan plan = { .exec_count = subject->process.exec_count,
 				     .from_start = subject->process.event == PROCESS_EXECUTED };
 
 	if (live_memory_init(thread_fd, &live))
 		return false;
-
-	/* A plan is final, and the list that first shows the start may hold pages from before it.
-	 */
-	cleanup(counter_set_unrefp) struct counter_set *first =
-		runtime_list_started(runtime, &live.memory);
-	cleanup(counter_set_unrefp) struct counter_set *set =
-		first ? runtime_list_started(runtime, &live.memory) : NULL;
-	if (!set)
+	runtime->ops->list_counters(runtime, &live.memory, set);
+	if (!set->is_started)
 		return false;
 	counter_set_write_plan(set, &plan);
 	return !kernel_set_plan(subject->context->kernel, subject->process.head.process_key, &plan);

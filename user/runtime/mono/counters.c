@@ -110,14 +110,12 @@ static void set_add_node(struct counter_set *set, struct peek *peek, uint64_t no
 	counter_set_add(set, &counter);
 }
 
-/*
- * Mono appends to its list, so a new counter changes the last link. False if the list is broken, as
- * it seems to be if it grows into a page that was read before.
- */
+/* Mono appends to its list, so a new counter changes the last link. False if the list is broken. */
 static bool set_add_registered(struct counter_set *set, struct memory *memory, uint64_t head)
 {
 	struct peek peek = { memory, false };
-	uint64_t link = head, node = counter_set_guard(set, &peek, head), lagging = node;
+	uint64_t first = counter_set_guard(set, &peek, head);
+	uint64_t link = head, node = first, lagging = first;
 
 	for (size_t i = 0; node && !set->lack; i++) {
 		set_add_node(set, &peek, node);
@@ -128,7 +126,9 @@ static bool set_add_registered(struct counter_set *set, struct memory *memory, u
 			break;
 	}
 
-	bool is_broken = peek.failed || (node && !set->lack);
+	/* At its exit, Mono clears the head and then frees the nodes and their names. */
+	bool is_freed = first && peek_u64(&peek, head) != first;
+	bool is_broken = is_freed || peek.failed || (node && !set->lack);
 	if (is_broken)
 		set->lack = "Mono's list of counters could not be read to its end";
 	else if (!node)
